@@ -1,0 +1,30 @@
+// Bundles the programs into dist/. Dependencies stay outside, apart from the pure ones that every command loads.
+import { chmod, readFile, rm, writeFile } from "node:fs/promises";
+import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
+import { build } from "esbuild";
+
+const inlined = ["canonicalize", "commander", "env-paths", "ms", "mustache", "picomatch", "shell-quote", "yaml", "zod"];
+const { dependencies } = JSON.parse(await readFile("package.json", "utf8"));
+
+await rm("dist", { recursive: true, force: true });
+const [workflows] = await Promise.all([
+  bundleWorkflowCode({ workflowsPath: `${process.cwd()}/workflows/index.ts`, logger: new DefaultLogger("ERROR") }),
+  build({
+    entryPoints: {
+      loopforge: "cli/main.ts",
+      keeper: "workers/keeper.ts",
+      worker: "workers/local-worker.ts",
+    },
+    outdir: "dist",
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    target: "node20",
+    external: Object.keys(dependencies).filter((name) => !inlined.includes(name)),
+    banner: { js: 'import{createRequire as $require}from"node:module";const require=$require(import.meta.url);' },
+    logLevel: "warning",
+  }),
+]);
+await writeFile("dist/workflows.cjs", workflows.code);
+await chmod("dist/loopforge.js", 0o755);
