@@ -75,7 +75,7 @@ export type Evidence = z.infer<typeof Evidence>;
 export const Refusal = z.strictObject({
   /** One sentence in LoopForge's words. */
   summary: z.string(),
-  fingerprint: Digest.or(z.enum(["blocked", "findings"])).nullable(),
+  fingerprint: z.string().nullable(),
   feedback: Artifact.nullable(),
   findings: z.array(Finding),
   images: z.array(Artifact),
@@ -120,8 +120,8 @@ export const Outcome = z.discriminatedUnion("kind", [
   z.strictObject({ kind: z.literal("retired"), reason: z.string() }),
   z.strictObject({ kind: z.literal("out-of-attempts"), reason: z.string() }),
   z.strictObject({ kind: z.literal("failed"), reason: z.string() }),
-  /** It was asked to halt, used up its allowance, or filled its history. It can be opened again. */
-  z.strictObject({ kind: z.literal("yielded") }),
+  /** It was asked to halt, or used up its allowance. It can be opened again. */
+  z.strictObject({ kind: z.literal("yielded"), halted: z.boolean() }),
 ]);
 export type Outcome = z.infer<typeof Outcome>;
 

@@ -77,7 +77,6 @@ export const RunEvent = z.discriminatedUnion("type", [
   event("wait-ended", {}),
   event("branch-delivered", { receipt: DeliveryReceipt }),
   event("state-announced", { receipt: AnnouncementReceipt }),
-  event("history-filled", {}),
   EffectFailed,
   Quiesced,
 

@@ -89,6 +89,8 @@ export type ReviewReceipt = z.infer<typeof ReviewReceipt>;
 
 export const PlanReceipt = Sealed.extend({
   kind: z.literal("plan"),
+  /** The retired task that the plan splits or reframes. */
+  replaces: Name.nullable(),
   call: AgentCall,
   /** Null unless the reply was one valid envelope whose plan passed the kernel's rules. */
   tasks: z.array(TaskOutline).nullable(),

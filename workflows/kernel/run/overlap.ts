@@ -1,0 +1,22 @@
+const WILDCARD = /[*?[\]{}()!]/;
+
+/** Whether two scopes may share a file. It judges by the globs' literal ends, and says yes when in doubt. */
+export function scopesOverlap(a: string[] | null, b: string[] | null): boolean {
+  if (a === null || b === null) return false;
+  const included = (scope: string[]): string[] => scope.filter((glob) => !glob.startsWith("!"));
+  return included(a).some((one) => included(b).some((other) => globsOverlap(one, other)));
+}
+
+function globsOverlap(a: string, b: string): boolean {
+  const [one, other] = [literalEnds(a), literalEnds(b)];
+  if (one.literal && other.literal) return `${a}/`.startsWith(`${b}/`) || `${b}/`.startsWith(`${a}/`);
+  if (!one.start.startsWith(other.start) && !other.start.startsWith(one.start)) return false;
+  // A literal may name a folder, and then its end says nothing of the files in it.
+  return one.literal || other.literal || one.end.endsWith(other.end) || other.end.endsWith(one.end);
+}
+
+function literalEnds(glob: string): { literal: boolean; start: string; end: string } {
+  const parts = glob.split(WILDCARD);
+  const literal = parts.length === 1;
+  return { literal, start: literal ? `${glob}/` : (parts[0] ?? ""), end: parts.at(-1) ?? "" };
+}
