@@ -16,7 +16,7 @@ export interface Runtime<State, Event, Effect> {
   /** While true nothing new is started, and the supervisor returns once all has settled. */
   draining(): boolean;
   /** Sees each state once its journal is flushed. */
-  show(state: State): void;
+  show(state: State, entries: number): void;
 }
 
 /** A state with the number of journal entries that it was folded from. */
@@ -63,7 +63,7 @@ export async function supervise<State, Event, Effect extends Supervised>(
     state = step.state;
     if (step.entries.length > 0) await runtime.record(entries, step.entries);
     entries += step.entries.length;
-    runtime.show(state);
+    runtime.show(state, entries);
     // Something settled during the flush, so what is wanted may be out of date already.
     if (inbox.length > 0 || settled.length > 0) continue;
 

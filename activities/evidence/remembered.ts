@@ -1,0 +1,12 @@
+import { readJsonIfPresent, replaceFile } from "../files.ts";
+import { home } from "../installation.ts";
+
+/** Does `work` once. If the worker dies before Temporal hears the result, the next try finds it here. */
+export async function remembered<Result>(run: string, name: string, work: () => Promise<Result>): Promise<Result> {
+  const path = home("work", run, ".results", `${name}.json`);
+  const known = readJsonIfPresent<Result>(path);
+  if (known !== null) return known;
+  const result = await work();
+  replaceFile(path, JSON.stringify(result));
+  return result;
+}
