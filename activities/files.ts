@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { linkSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, constants, existsSync, linkSync, lstatSync, mkdirSync, openSync, readdirSync, readFileSync, readSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { outputOf } from "./programs.ts";
 
 // LoopForge's own state files: private to the user, and never seen half-written.
 
@@ -47,5 +48,24 @@ function publish(path: string, content: string | Uint8Array, move: (from: string
     move(draft, path);
   } finally {
     rmSync(draft, { force: true });
+  }
+}
+
+/** Removes a folder that agents or checks have written to, which may have taken its permissions away. */
+export async function removeFolder(path: string): Promise<void> {
+  if (!existsSync(path)) return;
+  await outputOf("/bin/sh", ["-c", 'rm -rf -- "$0" 2>/dev/null || { chmod -R u+rwx -- "$0"; rm -rf -- "$0"; }', path]);
+}
+
+/** Reads a file that an agent or a check wrote: only a regular file, never through a link, and at most `maxBytes`. */
+export function readUntrusted(path: string, maxBytes: number): Buffer | null {
+  const stats = lstatSync(path, { throwIfNoEntry: false });
+  if (!stats?.isFile()) return null;
+  const file = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  try {
+    const bytes = Buffer.alloc(Math.min(stats.size, maxBytes));
+    return bytes.subarray(0, readSync(file, bytes));
+  } finally {
+    closeSync(file);
   }
 }

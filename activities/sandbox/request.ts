@@ -1,4 +1,3 @@
-import type { Writable } from "node:stream";
 import type { Preset } from "../../schemas/preset.ts";
 import type { Job } from "../job.ts";
 
@@ -28,6 +27,13 @@ export interface Layer {
   keepIn?: string;
 }
 
+/** A host file or folder to show, at the path `at` inside. */
+export interface Share {
+  path: string;
+  access: "read" | "write";
+  at: string;
+}
+
 export interface SandboxRequest {
   confinement: Confinement;
   job: Job;
@@ -35,20 +41,18 @@ export interface SandboxRequest {
   /** A host folder. With `throwaway`, writes succeed and are dropped, or go to `keepIn` for the caller to read. */
   tree: { dir: string; access: "write" | "read" | "throwaway"; keepIn?: string };
   layers?: Layer[];
-  /** Host files or folders to show. `at` defaults to the same path, and is honoured only where mounts exist. */
-  shares?: { path: string; access: "read" | "write"; at?: string }[];
-  /** Paths in the tree that appear empty. */
-  hide?: string[];
+  shares?: Share[];
+  /** Values that are masked in the output, besides those of `envNames`. */
+  secrets?: string[];
   /** Set on top of the allow-listed environment. */
   env?: Record<string, string>;
-  /** Hosts, `*.domain` patterns and `host:port` pairs that may be reached. None by default. */
+  /** Hosts, `*.domain` patterns and `host:port` pairs that may be reached. Unset, there is no proxy at all. */
   network?: string[];
-  /** Text to send and close, or a function that gets the open pipe. */
-  stdin?: string | ((pipe: Writable) => void);
+  stdin?: string;
   /** The file that stdout and stderr stream to, appended, with secret values masked. */
   log: string;
-  /** Gets each line of stdout. Returning `"finished"` gives the process a short grace and then ends it. */
-  onLine?: (line: string) => "finished" | undefined;
+  /** Gets the output in runs of whole lines. `"finished"` gives the process a short grace and then ends it. */
+  onOutput?: (lines: string, from: "stdout" | "stderr") => "finished" | undefined;
   timeoutMs: number;
   /** Ends a process that prints nothing for this long. */
   idleMs?: number;
@@ -62,4 +66,15 @@ export interface SandboxResult {
   /** Leaves out the time that the host was frozen or asleep. */
   activeMs: number;
   refusedHosts: string[];
+}
+
+/** How one kind of sandbox starts a request. */
+export interface Launch {
+  argv: string[];
+  cwd: string;
+  env: Record<string, string>;
+  /** Files that the launcher reads on descriptors 4 and up. */
+  inputs: string[];
+  /** Removes what the launch made on the host. */
+  dispose(): Promise<void>;
 }

@@ -6,7 +6,7 @@ import type { Binding } from "../../schemas/receipt.ts";
 import { LOCAL_HOST, PLACEMENT_QUEUE } from "../../workflows/names.ts";
 import type { Run } from "../evidence/run.ts";
 import { digestOf } from "../evidence/signing.ts";
-import { sandboxKind } from "../sandbox/sandbox.ts";
+import { sandboxKind } from "../sandbox/kind.ts";
 import { hasJob, ownerOf } from "./jobs.ts";
 import { openRun } from "./runs.ts";
 
