@@ -99,7 +99,7 @@ export const Contract = z.strictObject({
   independence: Independence,
   rubric: z.array(z.strictObject({ path: z.string(), text: z.string() })),
   checks: z.array(Check),
-  /** `tree` is a git tree in the run's store that no maker can reach. `from` is masked in every sandbox. */
+  /** `tree` is a git tree in a store of its own, which no maker can reach. `from` is masked in every sandbox. */
   holdout: z
     .strictObject({ from: z.string(), tree: ObjectId, into: z.string(), run: z.string(), timeoutMs: Milliseconds })
     .nullable(),

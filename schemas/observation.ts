@@ -54,6 +54,8 @@ export const Case = z.strictObject({
   id: z.string(),
   file: z.string().nullable(),
   status: z.enum(["passed", "failed", "skipped", "unstable"]),
+  /** It stands for a whole file or suite, as when that fails to load. */
+  group: z.boolean(),
 });
 export type Case = z.infer<typeof Case>;
 
@@ -86,6 +88,7 @@ export const Problem = z.strictObject({
     "setup",
     "check-failed",
     "flaky",
+    "early-exit",
     "report-missing",
     "cases-lost",
     "assertions-lost",

@@ -12,7 +12,7 @@ export interface Run {
   digest: string;
   /** The run's folder: contract, journal, artifacts and store. */
   dir: string;
-  /** The bare git repository with the run's baseline, candidates and held-out checks. No sandbox sees it. */
+  /** The bare git repository with the run's baseline and candidates. No sandbox can write it. */
   store: string;
   /** The allow-listed variables of the shell that started the run, or this worker's own on another host. */
   env: Record<string, string>;
@@ -26,6 +26,11 @@ export function runDir(id: string, ...parts: string[]): string {
 
 export function storeDir(id: string): string {
   return runDir(id, "store.git");
+}
+
+/** Held-out checks are kept apart from the objects that sandboxes read. */
+export function holdoutStore(id: string): { store: string } {
+  return { store: runDir(id, "holdout.git") };
 }
 
 /** Signs and stores a contract. The values in `env` go to a private file that never leaves this host. */

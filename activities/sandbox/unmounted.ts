@@ -1,4 +1,4 @@
-import { existsSync, mkdtempSync, realpathSync } from "node:fs";
+import { existsSync, lstatSync, mkdtempSync, realpathSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { listIfPresent, makeFolder, removeFolder } from "../files.ts";
 import { home } from "../installation.ts";
@@ -21,7 +21,7 @@ export async function unmountedLaunch(request: SandboxRequest, gateway: Gateway 
     if (!top || isAbsolute(path)) continue;
     makeFolder(dirname(target));
     if (!existsSync(target)) await clone(top, target);
-    else if (existsSync(`${target}/.`) && listIfPresent(target).length === 0) await clone(`${top}/.`, target);
+    else if (lstatSync(target).isDirectory() && (root !== tree.dir || listIfPresent(target).length === 0)) await clone(`${top}/.`, target);
   }
   const proxy = gateway?.proxyPort ? proxyEnvironment(gateway.proxyPort) : {};
   const writable = [temporary, ...(tree.access === "read" ? [] : [root])].map((path) => realpathSync(path));

@@ -1,0 +1,73 @@
+import type { Check } from "../../schemas/contract.ts";
+import type { Artifact } from "../../schemas/primitives.ts";
+import type { Run } from "../evidence/run.ts";
+import { listTree, readText } from "../git/trees.ts";
+import type { Sample } from "./execute.ts";
+import { type Judgement, judgeCheck } from "./judge.ts";
+import type { Sampler, Side } from "./sampler.ts";
+import { casesWith, type Standing, standingOf } from "./standing.ts";
+import { occurrences } from "./syntax.ts";
+
+export const START: Side = { code: "baseline", oracle: "baseline" };
+
+export interface Entry {
+  check: Check;
+  mode: "pass" | "hold";
+  /** Its going from red to green would speak for the objective. */
+  decisive: boolean;
+}
+
+export interface Trial extends Judgement {
+  entry: Entry;
+  base: Standing | null;
+  now: Standing;
+  log: Artifact;
+  baseLog: Artifact | null;
+}
+
+interface Pairing {
+  base: string;
+  commit: string;
+  side: Side;
+}
+
+/** Runs one check on a commit and judges it beside the base, rerunning whatever decides by flipping. */
+export async function tryCheck(run: Run, sampler: Sampler, entry: Entry, { base, commit, side }: Pairing): Promise<Trial> {
+  const { check, mode, decisive } = entry;
+  const atBase = (count: number): Promise<Sample[]> => sampler.samples(check, base, START, count);
+  const atCommit = (count: number): Promise<Sample[]> => sampler.samples(check, commit, side, count);
+  let [after, before] = await Promise.all([atCommit(1), decisive ? atBase(1) : null]);
+  if (after.some(({ result, cases }) => result.status !== "passed" || cases)) before ??= await atBase(1);
+
+  const declaring = await declaringFiles(run, base, before);
+  const judge = (): Trial => {
+    const [was, now] = [before && standingOf(before), standingOf(after)];
+    const logOf = (samples: Sample[]): Artifact => ((samples.findLast(({ result }) => result.status !== "passed") ?? samples[0]) as Sample).result.log;
+    const judgement = judgeCheck(check, was, now, { mode, tolerate: run.contract.tolerate, declaring });
+    return { ...judgement, entry, base: was, now, log: logOf(after), baseLog: before && logOf(before) };
+  };
+  const first = judge();
+  const refused = first.flaws.length > 0;
+  const proves = decisive && !refused && first.gained.length > 0 && side.oracle === "baseline";
+  // A tree that comes back with only some of its reds left may be held up by chance.
+  const returned = refused && first.gained.length > 0 && sampler.reused(after);
+  const lost = first.flaws.some(({ kind }) => kind === "cases-lost");
+  const rerun = proves || returned || (refused && first.regressed.length > 0 && !first.now.timedOut);
+  if (!rerun && !lost) return first;
+  [after, before] = await Promise.all([rerun ? atCommit(2) : after, (proves || lost || returned) && !first.base?.timedOut ? atBase(2) : before]);
+  const second = judge();
+  if (!second.flaws.some(({ kind }) => kind === "flaky")) return second;
+  // It may have been flaky all along.
+  before = await atBase(4);
+  return judge();
+}
+
+async function declaringFiles(run: Run, base: string, samples: Sample[] | null): Promise<Set<string>> {
+  const unloaded = samples ? casesWith(standingOf(samples), "failed").flatMap(({ group, file }) => (group && file) || []) : [];
+  const declaring = new Set<string>();
+  for (const path of unloaded) {
+    const text = await readText(run, (await listTree(run, base)).get(path));
+    if (occurrences(run.contract.presets, "declaration", path, text).length > 0) declaring.add(path);
+  }
+  return declaring;
+}
