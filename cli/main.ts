@@ -1,10 +1,11 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { UserError } from "../schemas/user-error.ts";
+import type { UserError } from "../schemas/user-error.ts";
 import { createProgram } from "./commands.ts";
 import { plain } from "./output.ts";
 
 const BAD_INPUT = 2;
+const UNFORESEEN = "Run `loopforge doctor`. If it finds nothing, this is a bug: LOOPFORGE_DEBUG=1 shows where.";
 
 // `loopforge logs | head` closes the pipe early.
 process.stdout.on("error", () => process.exit(0));
@@ -19,10 +20,7 @@ try {
 /** The one place that errors are printed. */
 function report(error: Error): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_INPUT;
-  const [cause, fix] =
-    error instanceof UserError
-      ? [error.message, error.fix]
-      : [error.message, "Run `loopforge doctor`. If it finds nothing, this is a bug: LOOPFORGE_DEBUG=1 shows where."];
+  const { message: cause, fix = UNFORESEEN } = error as Partial<UserError> & Error;
   process.stderr.write(`error: ${plain(cause)}\n  fix: ${plain(fix)}\n`);
   if (process.env.LOOPFORGE_DEBUG) process.stderr.write(`${error.stack}\n`);
   if (process.argv.includes("--json")) process.stdout.write(`${JSON.stringify({ error: cause, fix })}\n`);

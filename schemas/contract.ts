@@ -38,7 +38,8 @@ export const Task = z.strictObject({
   /** Narrows the contract's scope. Null leaves it as it is. */
   scope: Strings.nullable(),
   checks: z.array(Check),
-  /** Which of the objective's numbered requirements a planned task answers. Empty in a user's own task. */
+  /** In a planned task: the user's text that it comes from, and which of its numbered requirements it answers. */
+  source: z.string().nullable(),
   covers: z.array(Count),
 });
 export type Task = z.infer<typeof Task>;
@@ -74,6 +75,8 @@ export const Contract = z.strictObject({
   /** A loop has the one task `main`, which the run's checks must pass. */
   kind: z.enum(["loop", "graph"]),
   objective: z.string(),
+  /** What every maker of a graph is told besides its own task. */
+  context: z.string(),
   repository: z.strictObject({
     name: z.string(),
     /** Names the repository in ledgers and caches. The same for all its worktrees. */

@@ -2,9 +2,19 @@
 import { chmod, readFile, rm, writeFile } from "node:fs/promises";
 import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 import { build } from "esbuild";
+import { parse } from "yaml";
 
 const inlined = ["canonicalize", "commander", "env-paths", "ms", "mustache", "picomatch", "shell-quote", "yaml", "zod"];
 const { dependencies } = JSON.parse(await readFile("package.json", "utf8"));
+
+const yamlAsData = {
+  name: "yaml",
+  setup: (bundler) =>
+    bundler.onLoad({ filter: /\.yaml$/ }, async ({ path }) => ({
+      contents: JSON.stringify(parse(await readFile(path, "utf8"))),
+      loader: "json",
+    })),
+};
 
 await rm("dist", { recursive: true, force: true });
 const [workflows] = await Promise.all([
@@ -23,6 +33,9 @@ const [workflows] = await Promise.all([
     target: "node20",
     external: Object.keys(dependencies).filter((name) => !inlined.includes(name)),
     banner: { js: 'import{createRequire as $require}from"node:module";const require=$require(import.meta.url);' },
+    plugins: [yamlAsData],
+    minifySyntax: true,
+    minifyWhitespace: true,
     logLevel: "warning",
   }),
 ]);

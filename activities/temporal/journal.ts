@@ -7,6 +7,8 @@ import { BLANK_LANE, type LaneState } from "../../workflows/kernel/lane/state.ts
 import { type Machine, replay } from "../../workflows/kernel/machine.ts";
 import { runMachine } from "../../workflows/kernel/run/machine.ts";
 import { BLANK_RUN, type RunKernelState } from "../../workflows/kernel/run/state.ts";
+import { landedHeadPath } from "../advisor/advisor.ts";
+import { replaceFile } from "../files.ts";
 import { briefOf, policyOf } from "../evidence/brief.ts";
 import { appendToStream, type Batch, chainFlaw, laneStream, RUN_STREAM, readStream } from "../evidence/journal.ts";
 import type { Run } from "../evidence/run.ts";
@@ -45,6 +47,8 @@ export async function restoreLane(id: string, lane: string): Promise<Restored<La
 export async function record(id: string, batch: Batch): Promise<void> {
   const run = await trustedRun(id);
   await sharingStream(run, batch, () => appendToStream(run, batch));
+  const landed = batch.events.flatMap(({ event }) => (event.type === "tasks-landed" ? event.landings : [])).at(-1);
+  if (landed && !onCluster()) replaceFile(landedHeadPath(id), landed.commit);
   const last = batch.events.at(-1)?.event;
   if (last?.type === "state-published" && last.state !== "running" && !onCluster()) saveSummary(id);
 }

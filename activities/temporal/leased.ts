@@ -5,6 +5,7 @@ import { FAULT } from "../../workflows/names.ts";
 import { remembered } from "../evidence/remembered.ts";
 import type { Run } from "../evidence/run.ts";
 import { receiveInputs, sendOutputs } from "../hub/exchange.ts";
+import { HubError } from "../hub/parcels.ts";
 import { onCluster } from "../installation.ts";
 import type { Job } from "../job.ts";
 import { claimJob, releaseJob } from "./jobs.ts";
@@ -15,7 +16,7 @@ export function heartbeatIntervalMs(): number {
   return onCluster() ? 500 : 2_000;
 }
 
-/** An error that is still there at this try is reported. A full disk is waited out for all the tries there are. */
+/** An error that is still there at this try is reported. A full disk or a lost hub is waited out for all the tries there are. */
 const LAST_TRY = 6;
 
 export type Leased<Effect, Result> = (holder: Holder, effect: Effect) => Promise<Result | null>;
@@ -60,6 +61,6 @@ export function failureFrom(error: Error, attempt: number): Error {
   if (error instanceof UserError) {
     return ApplicationFailure.nonRetryable(error.message, FAULT, { cause: error.message, fix: error.fix });
   }
-  const diskFull = /ENOSPC|No space left/.test(error.message);
-  return ApplicationFailure.fromError(error, { nonRetryable: attempt >= LAST_TRY && !diskFull });
+  const passing = error instanceof HubError || /ENOSPC|No space left/.test(error.message);
+  return ApplicationFailure.fromError(error, { nonRetryable: attempt >= LAST_TRY && !passing });
 }

@@ -1,4 +1,5 @@
-import { rm } from "node:fs/promises";
+import { removeFolder } from "../files.ts";
+import { letSleep } from "../host/slots.ts";
 import type { Holder, Quiesce } from "../../schemas/effect.ts";
 import type { QuiescenceReceipt } from "../../schemas/receipt.ts";
 import { updateLedger } from "../evidence/ledger.ts";
@@ -21,13 +22,14 @@ export async function quiesce(holder: Holder, effect: Quiesce): Promise<Quiescen
   await endJobs((job) => (holder.lane === null ? job.owner.startsWith(owner) : job.owner === owner));
   const left = [...(await sweepProcesses(owner)), ...(await releaseResources(owner))];
   releaseHost(holder);
+  await letSleep();
   if (holder.lane !== null) {
     if (effect.final) await removeWorkspace(run, holder.lane);
   } else {
     if (updateLedger(run, effect.ledger)) await sendLedger(run);
     if (effect.final && left.length === 0) {
-      await rememberLessons(run);
-      await Promise.all([home("work", run.id), progressDir(run.id)].map((dir) => rm(dir, { recursive: true, force: true })));
+      rememberLessons(run);
+      await Promise.all([home("work", run.id), progressDir(run.id)].map(removeFolder));
       forgetRun(run.id);
     }
   }

@@ -2,9 +2,9 @@ import type { Independence } from "../../schemas/contract.ts";
 import type { Finding } from "../../schemas/envelope.ts";
 import type { ReviewReceipt } from "../../schemas/receipt.ts";
 import { afterUnusableCall, type Calls, type Retry } from "./calls.ts";
+import { DISTANCE } from "./lineage.ts";
 import type { Ask } from "./questions.ts";
 
-const DISTANCE: Independence[] = ["context", "model", "provider"];
 
 export type ReviewVerdict = { passed: true } | { retry: Retry } | { findings: Finding[] } | { ask: Ask };
 

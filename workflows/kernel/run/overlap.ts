@@ -7,6 +7,13 @@ export function scopesOverlap(a: string[] | null, b: string[] | null): boolean {
   return included(a).some((one) => included(b).some((other) => globsOverlap(one, other)));
 }
 
+/** Whether a glob starts inside one of the scope's. The gate holds a change to both, whatever this says. */
+export function liesWithin(glob: string, scope: string[]): boolean {
+  const included = scope.filter((other) => !other.startsWith("!"));
+  const inside = (other: string): boolean => literalEnds(glob).start.startsWith(literalEnds(other).start);
+  return glob.startsWith("!") || (!/^\/|(^|\/)\.\.(\/|$)/.test(glob) && (included.length === 0 || included.some(inside)));
+}
+
 function globsOverlap(a: string, b: string): boolean {
   const [one, other] = [literalEnds(a), literalEnds(b)];
   if (one.literal && other.literal) return `${a}/`.startsWith(`${b}/`) || `${b}/`.startsWith(`${a}/`);
