@@ -24,5 +24,5 @@ function report(error: Error): number {
   process.stderr.write(`error: ${plain(cause)}\n  fix: ${plain(fix)}\n`);
   if (process.env.LOOPFORGE_DEBUG) process.stderr.write(`${error.stack}\n`);
   if (process.argv.includes("--json")) process.stdout.write(`${JSON.stringify({ error: cause, fix })}\n`);
-  return BAD_INPUT;
+  return "exitCode" in error ? Number(error.exitCode) : BAD_INPUT;
 }

@@ -34,6 +34,7 @@ const [workflows] = await Promise.all([
     external: Object.keys(dependencies).filter((name) => !inlined.includes(name)),
     banner: { js: 'import{createRequire as $require}from"node:module";const require=$require(import.meta.url);' },
     plugins: [yamlAsData],
+    loader: { ".css": "text" },
     minifySyntax: true,
     minifyWhitespace: true,
     logLevel: "warning",

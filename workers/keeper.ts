@@ -59,12 +59,14 @@ async function keep(): Promise<void> {
   });
 
   await Promise.race([server, worker]);
+  const done = children.worker?.exitCode === 0;
   ending.abort();
   // What the server has acknowledged is in its write-ahead log, and its own shutdown takes seconds.
   for (const child of Object.values(children)) child.kill("SIGKILL");
   await Promise.all([server, worker]);
   rmSync(dirname(socket), { recursive: true, force: true });
-  rmSync(serviceFile("state.json"), { force: true });
+  // If the file stays, as after a reboot, the next command knows that there are runs to carry on.
+  if (done) rmSync(serviceFile("state.json"), { force: true });
 }
 
 async function restarting(ending: AbortSignal, live: (shortLives: number) => Promise<"again" | "done">): Promise<void> {

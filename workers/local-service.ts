@@ -19,6 +19,11 @@ export function isServiceUp(): boolean {
   return lockHolder(serviceFile("lock")) !== null;
 }
 
+/** Starts the service again if it was cut off with work open. */
+export function carryOn(): void {
+  if (readServiceState() && !isServiceUp()) startKeeper();
+}
+
 /** Asks the service, starting it first if it is not up. Any number of commands may do so at once. */
 export async function askService<Method extends keyof Service>(
   method: Method,
@@ -62,7 +67,7 @@ export function startKeeper(): ChildProcess {
 /** Pauses the running runs and waits until the service is gone. Gives their ids, or null if it was not up. */
 export async function endService(): Promise<string[] | null> {
   const state = readServiceState();
-  if (!isServiceUp() && ![state?.temporal, state?.worker].some((id) => id && isAlive(id))) return null;
+  if (!isServiceUp() && !state) return null;
   const paused = await askService("down", []);
   const keeper = lockHolder(serviceFile("lock"));
   for (let tries = 0; keeper && isAlive(keeper); tries++) await delay(Math.min(5 + tries, 200));

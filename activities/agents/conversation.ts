@@ -51,7 +51,7 @@ export async function cliConversation(run: Run, job: Job, adapter: Adapter, requ
   const cold = request.role !== "maker";
   const { projectFile } = adapter;
   const project = projectFile && parseSettings(projectFile, await readText(run, (await listTree(run, contract.repository.baseline)).get(projectFile)));
-  const folder = shareOf(confinement, "agent", mkdtempSync(join(makeFolder(home("work", run.id, ".agents")), "call-")), "write");
+  const folder = shareOf(confinement, "agent", mkdtempSync(join(makeFolder(join(run.work, ".agents")), "call-")), "write");
   // A socket's path may have only about 100 bytes.
   const control = shareOf(confinement, "control", mkdtempSync("/tmp/loopforge-hook-"), "write");
   const hook = onTool ? await openHook(control, async (input) => onTool(adapter.toolUse(input, await delay(EVENT_LAG_MS, transcript)))) : null;

@@ -49,7 +49,7 @@ export function heldOutCheck({ contract: { holdout } }: Run): Check | null {
 export async function executeCheck(run: Run, job: Job, check: Check, bench: Bench): Promise<Sample> {
   const confinement = confinementOf(run);
   const heldOut = check.name === HELD_OUT;
-  const scratch = makeFolder(home("work", run.id, ".checks", randomUUID()));
+  const scratch = makeFolder(join(run.work, ".checks", randomUUID()));
   const reports = shareOf(confinement, "reports", makeFolder(join(scratch, "reports")), "write");
   const { command, env, junit, patterns } = await reportPlan(run, check, reports.at);
   const keepIn = junit.length > 0 ? join(scratch, "tree") : undefined;
@@ -164,7 +164,7 @@ async function locator(run: Run, checkout: string): Promise<(name: string) => st
 /** The first execution on the baseline fills a check's build caches, and every later one starts from them. */
 function buildCaches(run: Run, check: Check, bench: Bench, scratch: string): { layers: Layer[]; keep(): void } {
   const { presets, repository, sandbox } = run.contract;
-  const kept = home("work", run.id, ".caches", sha256(check.name).slice(0, 16));
+  const kept = join(run.work, ".caches", sha256(check.name).slice(0, 16));
   const usable = sandboxKind(sandbox) === "bubblewrap";
   const paths = usable ? presets.flatMap((preset) => preset.buildCaches.map((path) => expandHome(path, run))) : [];
   const filling = paths.length > 0 && bench.commit === repository.baseline && !existsSync(kept);
@@ -184,7 +184,7 @@ function buildCaches(run: Run, check: Check, bench: Bench, scratch: string): { l
 
 async function heldOutLayer(run: Run, checkout: string): Promise<Layer> {
   const { tree = "", into = "" } = run.contract.holdout ?? {};
-  const files = await exportCommit(run, tree, holdoutStore(run.id), home("work", run.id, ".holdout"));
+  const files = await exportCommit(run, tree, holdoutStore(run.id), join(run.work, ".holdout"));
   const beneath = join(realpathSync(checkout), into);
   const merges = existsSync(`${beneath}/.`) && realpathSync(beneath) === beneath;
   return { path: into, sources: merges ? [beneath, files] : [files] };

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { availableParallelism } from "node:os";
 import pLimit from "p-limit";
 import type { Check } from "../../schemas/contract.ts";
@@ -70,7 +71,7 @@ export class Sampler {
   async #samples(check: Check, commit: string, side: Side, count: number): Promise<Sample[]> {
     const run = this.#run;
     const { tree } = await compare(run, run.contract.repository.baseline, commit);
-    const path = home("work", run.id, ".samples", `${digestOf([check, tree])}.json`);
+    const path = join(run.work, ".samples", `${digestOf([check, tree])}.json`);
     const samples = await inTurn(path, async () => {
       const known = (readJsonIfPresent<Sample["result"][]>(path) ?? []).map((result) => withCases(run, result));
       while (known.length < count) {

@@ -14,6 +14,8 @@ export interface Run {
   dir: string;
   /** The bare git repository with the run's baseline and candidates. No sandbox can write it. */
   store: string;
+  /** Workspaces and whatever else is thrown away when the run ends. */
+  work: string;
   /** The allow-listed variables of the shell that started the run, or this worker's own on another host. */
   env: Record<string, string>;
   /** Whether the user's checkout is on this host, to borrow from and deliver to. */
@@ -55,7 +57,7 @@ export function loadRun(id: string): Run {
     );
   }
   const env = readJsonIfPresent<Record<string, string>>(join(dir, "environment.json"));
-  return { id, contract, digest, dir, store: storeDir(id), env: env ?? ownEnvironment(), atHome: env !== null };
+  return { id, contract, digest, dir, store: storeDir(id), work: home("work", id), env: env ?? ownEnvironment(), atHome: env !== null };
 }
 
 function ownEnvironment(): Record<string, string> {

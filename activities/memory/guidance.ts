@@ -27,7 +27,7 @@ export const guidanceFor: (run: Run) => Promise<{ text: string; shares: Share[] 
   const instructions = await Promise.all(distinct.map(async (path) => ({ path, text: (await readText(run, files.get(path)))?.slice(0, MAX_INSTRUCTIONS).trim() })));
 
   const skillFiles = paths.filter((path) => path.endsWith("/SKILL.md")).slice(0, MAX_SKILLS);
-  const share = shareOf(confinementOf(run), "skills", home("work", run.id, ".skills"), "read");
+  const share = shareOf(confinementOf(run), "skills", join(run.work, ".skills"), "read");
   if (skillFiles.length > 0) {
     await gitScript(run, 'to=$1; shift; git archive "$@" | tar -xf - -C "$to"', [makeFolder(share.path), baseline, "--", ...skillFiles.map(dirname)]);
   }

@@ -25,7 +25,7 @@ export async function review(run: Run, job: Job, { task, verification, makers, i
   if (!reviewer) throw new Error("A review was asked for, and the contract has no reviewer");
   const { candidate, checks, evidence, oracleEdits, unstable, visual } = verification;
   const diff = await diffText(run, candidate.base, candidate.commit, ["--text"]).then((text) => (text.includes("\0") ? diffText(run, candidate.base, candidate.commit) : text));
-  const folder = shareOf(confinementOf(run), "review", home("work", run.id, ".reviews", candidate.commit), "read");
+  const folder = shareOf(confinementOf(run), "review", join(run.work, ".reviews", candidate.commit), "read");
   replaceFile(join(folder.path, "change.diff"), diff);
   const images = visual?.images ?? [];
   const answer = await askAgent(run, job, {

@@ -29,7 +29,7 @@ export async function quiesce(holder: Holder, effect: Quiesce): Promise<Quiescen
     if (updateLedger(run, effect.ledger)) await sendLedger(run);
     if (effect.final && left.length === 0) {
       rememberLessons(run);
-      await Promise.all([home("work", run.id), progressDir(run.id)].map(removeFolder));
+      await Promise.all([run.work, progressDir(run.id)].map(removeFolder));
       forgetRun(run.id);
     }
   }

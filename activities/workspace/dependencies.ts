@@ -63,7 +63,7 @@ export async function dependenciesOf(run: Run, job: Job, commit: string, granted
   const { path, subfolder } = repository;
   const key = digestOf([command, inputs, path, subfolder, given.map((layer) => layer.path), run.env.PATH ?? "", run.contract.sandbox]);
   // What a candidate's own manifests installed is never trusted by another run.
-  const folder = inputs === start.digest && setup === null ? home("cache", repository.key, "setup", key) : home("work", run.id, ".setup", key);
+  const folder = inputs === start.digest && setup === null ? home("cache", repository.key, "setup", key) : join(run.work, ".setup", key);
   const made = await inTurn(folder, async () => {
     if (!existsSync(join(folder, "layers.json"))) await install(run, job, { command, commit, given, granted, folder });
     return readJsonIfPresent<{ path: string; source: string }[]>(join(folder, "layers.json")) ?? [];

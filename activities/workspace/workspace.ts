@@ -28,7 +28,7 @@ interface Terms {
 }
 
 export async function openWorkspace(run: Run, { lane, base, fence, previous }: Terms): Promise<Workspace> {
-  const folder = home("work", run.id, lane);
+  const folder = join(run.work, lane);
   const [tree, index, marker] = [join(folder, "tree"), join(folder, "index"), join(folder, "ready.json")];
   // The marker is written last, so a checkout that failed halfway is never taken for deletions.
   const known = readJsonIfPresent<{ base: string; fence: number; conflicts: string[] }>(marker);
@@ -50,5 +50,5 @@ export async function openWorkspace(run: Run, { lane, base, fence, previous }: T
 }
 
 export function removeWorkspace(run: Run, lane: string): Promise<void> {
-  return removeFolder(home("work", run.id, lane));
+  return removeFolder(join(run.work, lane));
 }

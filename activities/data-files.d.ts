@@ -3,3 +3,9 @@ declare module "*.yaml" {
   const data: unknown;
   export default data;
 }
+
+/** And a style sheet into its text. */
+declare module "*.css" {
+  const text: string;
+  export default text;
+}
