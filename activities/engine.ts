@@ -9,6 +9,8 @@ export interface Engine {
   signal(id: string, action: Control["action"], token?: string): Promise<void>;
   /** Makes sure that an open run has a workflow. One that was terminated is restarted only to stop cleanly. */
   revive(id: string): Promise<void>;
+  /** Makes a watcher's workflow look at its stored state again, starting it if need be. `trigger` asks for a pass now. */
+  watch(name: string, action: "refresh" | "trigger"): Promise<void>;
 }
 
 /** The name of the run's branch, which holds its objective's first words and its id. */

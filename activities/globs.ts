@@ -5,7 +5,9 @@ export type Matcher = (path: string) => boolean;
 /** Matches paths from the repository's root. A folder covers what is in it, and a leading `!` takes away. */
 export function matcher(globs: string[]): Matcher {
   const compile = (list: string[]): Matcher => {
-    const clean = list.map((glob) => glob.replace(/^(\.?\/)+/, "").replace(/\/+$/, "") || "**").map((glob) => (glob === "." ? "**" : glob));
+    const clean = list
+      .map((glob) => glob.replace(/^(\.?\/)+/, "").replace(/\/+$/, "") || "**")
+      .map((glob) => (glob === "." ? "**" : glob));
     if (clean.includes("**")) return () => true;
     if (clean.length === 0) return () => false;
     // One expression for all of them. `s` lets a wildcard match a line break, which a file's name may hold.

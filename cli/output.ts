@@ -18,3 +18,15 @@ export function streamFor(options: { json?: boolean }): NodeJS.WriteStream {
 export function say(stream: NodeJS.WritableStream, ...lines: string[]): void {
   stream.write(lines.map((line) => `${plain(line)}\n`).join(""));
 }
+
+/** Writes to stdout no faster than it is read. */
+export function writeOut(content: string | Uint8Array): Promise<void> {
+  return new Promise((written) => process.stdout.write(content, () => written()));
+}
+
+/** Aborts at the first Ctrl-C or SIGTERM, so that the command can clean up. A second one ends it. */
+export function interruption(): AbortSignal {
+  const controller = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => controller.abort());
+  return controller.signal;
+}

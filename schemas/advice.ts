@@ -20,7 +20,11 @@ const isExpression = (source: string): boolean => {
 
 /** The `advisor` settings, with their defaults. */
 export const AdvisorSettings = z.strictObject({
-  breatherAfter: z.int().min(1).default(3).describe("Failed tool calls, warnings or refused attempts in a row before a breather"),
+  breatherAfter: z
+    .int()
+    .min(1)
+    .default(3)
+    .describe("Failed tool calls, warnings or refused attempts in a row before a breather"),
   rules: z
     .array(
       z
@@ -32,7 +36,10 @@ export const AdvisorSettings = z.strictObject({
           message: z.string().default(""),
           gate: z.boolean().default(false).describe("Refuse a candidate that adds a violation"),
         })
-        .refine(({ pattern, regex }) => (pattern === undefined) !== (regex === undefined), "needs either `pattern` or `regex`"),
+        .refine(
+          ({ pattern, regex }) => (pattern === undefined) !== (regex === undefined),
+          "needs either `pattern` or `regex`",
+        ),
     )
     .default([]),
   boundaries: z

@@ -4,7 +4,11 @@ import { Count } from "./primitives.ts";
 const Variable = z.string().regex(/^[A-Za-z_]\w*$/, "must be the name of an environment variable, never its value");
 
 const GitHub = z.strictObject({
-  repository: z.string().regex(/^[\w.-]+\/[\w.-]+$/, "must be OWNER/NAME").optional().describe("Default: from the remote `origin`"),
+  repository: z
+    .string()
+    .regex(/^[\w.-]+\/[\w.-]+$/, "must be OWNER/NAME")
+    .optional()
+    .describe("Default: from the remote `origin`"),
   api: z.url().optional().describe("Default: github.com's, or HOST/api/v3 for an Enterprise remote"),
   tokenEnv: Variable.default("GITHUB_TOKEN"),
 });
@@ -46,7 +50,11 @@ export const MAX_ITEM_BYTES = 200_000;
 export const WorkItem = z.object({
   id: z.union([z.string().min(1).max(200), z.number()]).transform(String),
   title: z.string().min(1).max(1_000),
-  body: z.string().max(MAX_ITEM_BYTES).nullish().transform((body) => body ?? ""),
+  body: z
+    .string()
+    .max(MAX_ITEM_BYTES)
+    .nullish()
+    .transform((body) => body ?? ""),
 });
 export type WorkItem = z.infer<typeof WorkItem>;
 

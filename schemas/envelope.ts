@@ -22,6 +22,9 @@ export const PlanEnvelope = Envelope.extend({
     }),
   ),
 });
-export const TriageEnvelope = Envelope.extend({ decision: z.enum(["take", "skip", "escalate"]), reason: z.string().default("") });
+export const TriageEnvelope = Envelope.extend({
+  decision: z.enum(["take", "skip", "escalate"]),
+  reason: z.string().default(""),
+});
 export const BlockedEnvelope = Envelope.extend({ blocked: z.strictObject({ reason: z.string() }) });
 export const FindingsEnvelope = Envelope.extend({ findings: z.array(Finding) });

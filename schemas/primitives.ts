@@ -23,6 +23,8 @@ export const Artifact = z.strictObject({
 export type Artifact = z.infer<typeof Artifact>;
 
 /** In settings, one item stands for a list of one. */
-export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[], z.input<Item> | z.input<Item>[]> {
+export function listOf<Item extends z.ZodType>(
+  item: Item,
+): z.ZodType<z.output<Item>[], z.input<Item> | z.input<Item>[]> {
   return z.union([z.array(item), item.transform((one) => [one])]) as never;
 }

@@ -10,7 +10,10 @@ const Step = z.union([
 export const VisualState = z.strictObject({
   name: z.string().regex(/^[\w.-]{1,60}$/, "must be letters, digits, dots, dashes or underscores"),
   path: z.string().startsWith("/").default("/"),
-  viewport: z.string().regex(/^[1-9]\d{1,3}x[1-9]\d{1,3}$/, "must be WIDTHxHEIGHT").default("1280x800"),
+  viewport: z
+    .string()
+    .regex(/^[1-9]\d{1,3}x[1-9]\d{1,3}$/, "must be WIDTHxHEIGHT")
+    .default("1280x800"),
   colorScheme: z.enum(["light", "dark"]).default("light"),
   steps: z.array(Step).max(50).default([]),
   mask: listOf(z.string()).default([]).describe("Selectors of what changes by itself"),
@@ -23,20 +26,39 @@ export const VisualSettings = z
   .strictObject({
     serve: z.string().optional().describe("Starts the app on $PORT"),
     capture: z.string().optional().describe("Writes STATE.png, and optionally STATE.json, into $LOOPFORGE_CAPTURES"),
-    states: z.array(VisualState).min(1).max(100).prefault([{ name: "home" }]),
+    states: z
+      .array(VisualState)
+      .min(1)
+      .max(100)
+      .prefault([{ name: "home" }]),
     allow: listOf(z.string()).default([]).describe("Selectors, or layout ids, of what is meant to change"),
-    unique: z.int().min(1).optional().describe("How many states must look different. Default: as many as on the baseline"),
+    unique: z
+      .int()
+      .min(1)
+      .optional()
+      .describe("How many states must look different. Default: as many as on the baseline"),
     tolerance: z
       .strictObject({
         position: z.number().min(0).default(0.75).describe("In pixels"),
-        color: z.number().min(0).max(1).default(0.02).describe("The difference in colour below which two pixels are the same"),
+        color: z
+          .number()
+          .min(0)
+          .max(1)
+          .default(0.02)
+          .describe("The difference in colour below which two pixels are the same"),
         pixels: z.int().min(0).default(4).describe("Changed pixels that count as none"),
         contrast: z.number().min(1).default(4.5).describe("The ratio that changed text must keep"),
       })
       .prefault({}),
   })
-  .refine(({ serve, capture }) => (serve === undefined) !== (capture === undefined), "needs either `serve` or `capture`")
-  .refine(({ states }) => new Set(states.map(({ name }) => name)).size === states.length, "has two states with one name");
+  .refine(
+    ({ serve, capture }) => (serve === undefined) !== (capture === undefined),
+    "needs either `serve` or `capture`",
+  )
+  .refine(
+    ({ states }) => new Set(states.map(({ name }) => name)).size === states.length,
+    "has two states with one name",
+  );
 export type VisualSettings = z.infer<typeof VisualSettings>;
 
 /** Left, top, width and height, in pixels of the image. */
@@ -59,12 +81,20 @@ export type LayoutNode = z.infer<typeof LayoutNode>;
 
 export const Layout = z.object({ nodes: z.array(LayoutNode).max(50_000) });
 
-export const Capture = z.strictObject({ state: z.string(), tree: ObjectId, environment: Digest, image: Artifact, layout: Artifact.nullable() });
+export const Capture = z.strictObject({
+  state: z.string(),
+  tree: ObjectId,
+  environment: Digest,
+  image: Artifact,
+  layout: Artifact.nullable(),
+});
 export type Capture = z.infer<typeof Capture>;
 
 /** What the visual gate measured for one candidate. */
 export const VisualComparison = z.strictObject({
-  states: z.array(z.strictObject({ before: Capture, after: Capture, difference: Artifact, regions: z.array(Box), vetoes: Strings })),
+  states: z.array(
+    z.strictObject({ before: Capture, after: Capture, difference: Artifact, regions: z.array(Box), vetoes: Strings }),
+  ),
   unique: z.int(),
   /** The before, after, difference and reference images, for the maker and the reviewer. */
   images: z.array(Artifact),

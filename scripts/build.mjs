@@ -4,7 +4,19 @@ import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 import { build } from "esbuild";
 import { parse } from "yaml";
 
-const inlined = ["canonicalize", "commander", "env-paths", "ms", "mustache", "picomatch", "shell-quote", "yaml", "zod"];
+const inlined = [
+  "canonicalize",
+  "commander",
+  "env-paths",
+  "ms",
+  "mustache",
+  "p-limit",
+  "picomatch",
+  "shell-quote",
+  "smol-toml",
+  "yaml",
+  "zod",
+];
 const { dependencies } = JSON.parse(await readFile("package.json", "utf8"));
 
 const yamlAsData = {
@@ -22,6 +34,7 @@ const [workflows] = await Promise.all([
   build({
     entryPoints: {
       loopforge: "cli/main.ts",
+      library: "cli/library.ts",
       keeper: "workers/keeper.ts",
       worker: "workers/local-worker.ts",
     },
@@ -38,6 +51,15 @@ const [workflows] = await Promise.all([
     minifySyntax: true,
     minifyWhitespace: true,
     logLevel: "warning",
+  }),
+  // It runs inside the sandbox, where only this one file is shown.
+  build({
+    entryPoints: ["activities/visual/browser.ts"],
+    outfile: "dist/browser.mjs",
+    bundle: true,
+    format: "esm",
+    platform: "node",
+    target: "node20",
   }),
 ]);
 await writeFile("dist/workflows.cjs", workflows.code);

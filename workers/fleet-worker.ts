@@ -4,12 +4,15 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { NativeConnection } from "@temporalio/worker";
 import { createFile, readIfPresent } from "../activities/files.ts";
+import { takeLock } from "../activities/host/locks.ts";
 import { home } from "../activities/installation.ts";
-import { clusterNamespace, clusterOptions, connectToCluster } from "../activities/temporal/client.ts";
+import { clusterNamespace, clusterOptions, connectToCluster, temporalEngine } from "../activities/temporal/client.ts";
 import { becomeHost } from "../activities/temporal/host.ts";
 import { endJobs } from "../activities/temporal/jobs.ts";
-import { hostQueue, PLACEMENT_QUEUE } from "../workflows/names.ts";
-import { takeLock } from "./service-state.ts";
+import { serveWatchers } from "../activities/temporal/watchers.ts";
+import { homeId } from "../activities/watchers/store.ts";
+import { homeQueue, hostQueue, PLACEMENT_QUEUE } from "../workflows/names.ts";
+
 import { activityWorker, installRuntime, sweepAfterDeadWorkers, workflowWorker } from "./temporal-worker.ts";
 
 export interface FleetWorkerOptions {
@@ -24,8 +27,16 @@ export interface FleetWorkerOptions {
 }
 
 /** Works for a cluster until it is drained. */
-export async function runFleetWorker({ slots, labels, metrics, drainMs, drain, say }: FleetWorkerOptions): Promise<void> {
-  await (await connectToCluster()).connection.close();
+export async function runFleetWorker({
+  slots,
+  labels,
+  metrics,
+  drainMs,
+  drain,
+  say,
+}: FleetWorkerOptions): Promise<void> {
+  const client = await connectToCluster();
+  serveWatchers(temporalEngine(client), () => {});
   const id = hostId();
   becomeHost({ id, slots, labels });
   installRuntime(metrics);
@@ -36,6 +47,7 @@ export async function runFleetWorker({ slots, labels, metrics, drainMs, drain, s
     workflowWorker(connection, namespace),
     activityWorker(connection, namespace, { taskQueue: PLACEMENT_QUEUE, maxConcurrentActivityTaskExecutions: 2 }),
     activityWorker(connection, namespace, { taskQueue: hostQueue(id), shutdownGraceTime: drainMs }),
+    activityWorker(connection, namespace, { taskQueue: homeQueue(homeId()) }),
   ]);
   const running = Promise.all(workers.map((worker) => worker.run()));
   say(`Worker ${id} is ready, with ${slots} slots${labels.length > 0 ? ` and the labels ${labels.join(", ")}` : ""}.`);
@@ -44,7 +56,7 @@ export async function runFleetWorker({ slots, labels, metrics, drainMs, drain, s
   for (const worker of workers) worker.shutdown();
   await running;
   await endJobs(() => true);
-  await connection.close();
+  await Promise.all([connection.close(), client.connection.close()]);
 }
 
 /** An id that is stored on disk, so that a restarted worker gets its lanes back. Workers that share a home each get one. */

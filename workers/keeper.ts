@@ -6,11 +6,12 @@ import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { unless } from "../activities/files.ts";
+import { takeLock } from "../activities/host/locks.ts";
 import { identify, isAlive, type ProcessId } from "../activities/host/processes.ts";
 import { ensureTool } from "../activities/host/tools.ts";
 import { packageRoot } from "../activities/installation.ts";
 import { devServerArguments, freePorts } from "./dev-server.ts";
-import { readServiceState, type ServiceState, serviceFile, takeLock, writeServiceState } from "./service-state.ts";
+import { readServiceState, type ServiceState, serviceFile, writeServiceState } from "./service-state.ts";
 
 /** A child that dies this soon did not really start. */
 const SHORT_LIFE_MS = 3_000;
@@ -36,7 +37,13 @@ async function keep(): Promise<void> {
     children[name] = child;
     const idOf = (each?: ChildProcess): ProcessId | null => (each?.pid ? identify(each.pid) : null);
     const [address, ui] = [`127.0.0.1:${ports[0]}`, `http://127.0.0.1:${ports[1]}`];
-    const state: ServiceState = { address, ui, socket, temporal: idOf(children.temporal), worker: idOf(children.worker) };
+    const state: ServiceState = {
+      address,
+      ui,
+      socket,
+      temporal: idOf(children.temporal),
+      worker: idOf(children.worker),
+    };
     unless("ENOSPC", () => writeServiceState(state));
     return child;
   };

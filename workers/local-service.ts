@@ -3,12 +3,13 @@ import { closeSync, openSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { makeFolder, readIfPresent } from "../activities/files.ts";
+import { lockHolder } from "../activities/host/locks.ts";
 import { isAlive } from "../activities/host/processes.ts";
 import { ensureTool } from "../activities/host/tools.ts";
 import { home, packageRoot } from "../activities/installation.ts";
 import { UserError } from "../schemas/user-error.ts";
 import { request, type Service, ServiceGone } from "./control-socket.ts";
-import { lockHolder, readServiceState, serviceFile } from "./service-state.ts";
+import { readServiceState, serviceFile } from "./service-state.ts";
 
 // The local service, as a command sees it.
 

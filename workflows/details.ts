@@ -48,7 +48,9 @@ export function runDetails(id: string, state: RunKernelState): string {
     `**${published}**${reason ? `: ${literal(reason)}` : ""}`,
     `Spent $${spent.costUsd.toFixed(2)} and ${Math.round(spent.timeMs / 1000)} s.`,
     ...(asked.length > 0 ? [asked.join("\n"), howTo] : []),
-    ["| Task | State |", "|---|---|", ...tasks.slice(0, MAX_ROWS).map((t) => `| ${literal(t.id)} | ${t.state} |`)].join("\n"),
+    ["| Task | State |", "|---|---|", ...tasks.slice(0, MAX_ROWS).map((t) => `| ${literal(t.id)} | ${t.state} |`)].join(
+      "\n",
+    ),
   ].join("\n\n");
 }
 

@@ -12,6 +12,11 @@ export function hostQueue(host: string): string {
   return `${TASK_QUEUE}-host-${host}`;
 }
 
+/** A watcher needs the user's checkout, so its passes go to the workers that share the home it was added in. */
+export function homeQueue(home: string): string {
+  return `${TASK_QUEUE}-home-${home}`;
+}
+
 /** The one host of the local service. */
 export const LOCAL_HOST = "local";
 

@@ -18,7 +18,8 @@ export const nearby = proxyLocalActivities<Activities>({ startToCloseTimeout: "5
 /** The journal's writer. In a fleet its input must be in the history first, so that a cut-off worker cannot differ. */
 export function recorder({ fleet }: Routing): Activities["record"] {
   if (!fleet) return nearby.record;
-  return proxyActivities<Activities>({ startToCloseTimeout: "15s", retry: PATIENT, summary: "Write the journal" }).record;
+  return proxyActivities<Activities>({ startToCloseTimeout: "15s", retry: PATIENT, summary: "Write the journal" })
+    .record;
 }
 
 /** Work on one host. In a fleet, a host that does not pick it up in time counts as lost. */

@@ -9,8 +9,8 @@ import {
   TimeoutFailure,
   workflowInfo,
 } from "@temporalio/workflow";
-import type { Routing } from "../activities/temporal/activities.ts";
 import type { Batch } from "../activities/evidence/journal.ts";
+import type { Routing } from "../activities/temporal/activities.ts";
 import type { Holder, Wait } from "../schemas/effect.ts";
 import type { LaneEvent, RunEvent } from "../schemas/event.ts";
 import type { Fault } from "../schemas/observation.ts";

@@ -62,7 +62,10 @@ async function perform(
       return { type: "host-claimed", host: await queue.claimHost(holder) };
     }
     case "take-turn": {
-      const receipt = await onHost(routing, host, `Attempt ${effect.attempt}: the maker's turn`).takeTurn(holder, effect);
+      const receipt = await onHost(routing, host, `Attempt ${effect.attempt}: the maker's turn`).takeTurn(
+        holder,
+        effect,
+      );
       return receipt && { type: "turn-ended", receipt };
     }
     case "verify": {

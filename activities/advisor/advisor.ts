@@ -46,7 +46,13 @@ export function landedHeadPath(run: string): string {
   return home("work", run, ".head");
 }
 
-export function startAdvisor(run: Run, job: Job, turn: TakeTurn, workspace: Workspace, scratchpad: Scratchpad): Advisor {
+export function startAdvisor(
+  run: Run,
+  job: Job,
+  turn: TakeTurn,
+  workspace: Workspace,
+  scratchpad: Scratchpad,
+): Advisor {
   const { advisor: settings, repository, scope } = run.contract;
   const path = join(workspace.folder, "pressure.json");
   const pressure = readJsonIfPresent<Pressure>(path) ?? { rewrites: {}, strikes: {}, open: [] };
@@ -56,11 +62,27 @@ export function startAdvisor(run: Run, job: Job, turn: TakeTurn, workspace: Work
   const rewritten = (file: string): Advice[] => {
     const count = (Object.hasOwn(pressure.rewrites, file) ? (pressure.rewrites[file] ?? 0) : 0) + 1;
     pressure.rewrites[file] = count;
-    return count < CHURN ? [] : [{ kind: "churn", file, message: `${file} has been rewritten ${count} times, with no check passing in between.`, evidence: [`${count} versions`] }];
+    return count < CHURN
+      ? []
+      : [
+          {
+            kind: "churn",
+            file,
+            message: `${file} has been rewritten ${count} times, with no check passing in between.`,
+            evidence: [`${count} versions`],
+          },
+        ];
   };
   const breather = async (candidate: Candidate | null): Promise<string> => {
-    const changed = candidate ? (await compare(run, candidate.base, candidate.commit)).changes.map((change) => change.path) : [];
-    const view = { notes: scratchpad.read().slice(-4_000), scratchpad: scratchpad.at, changed: listed(changed, 30), hot: listed(hotSpots()) };
+    const changed = candidate
+      ? (await compare(run, candidate.base, candidate.commit)).changes.map((change) => change.path)
+      : [];
+    const view = {
+      notes: scratchpad.read().slice(-4_000),
+      scratchpad: scratchpad.at,
+      changed: listed(changed, 30),
+      hot: listed(hotSpots()),
+    };
     const text = renderPrompt("breather", { ...view, advice: pressure.open.slice(0, 8).map(({ message }) => message) });
     [streak, pressure.rewrites, pressure.strikes] = [0, {}, {}];
     breathers++;
@@ -73,7 +95,11 @@ export function startAdvisor(run: Run, job: Job, turn: TakeTurn, workspace: Work
     if (!existsSync(named) || !isWithin(realpathSync(named), root)) return [];
     const file = relative(root, realpathSync(named));
     const files = await listTree(run, turn.base);
-    const edit = { path: file, old: (await readText(run, files.get(file))) ?? "", text: readUntrusted(named, MAX_TEXT_BYTES)?.toString() ?? "" };
+    const edit = {
+      path: file,
+      old: (await readText(run, files.get(file))) ?? "",
+      text: readUntrusted(named, MAX_TEXT_BYTES)?.toString() ?? "",
+    };
     const advice = await fileAdvice(settings, edit, () => [...files.keys()]);
     pressure.open = [...advice, ...pressure.open.filter((each) => each.file !== file)];
     return [...advice, ...rewritten(file)];
@@ -101,19 +127,42 @@ export function startAdvisor(run: Run, job: Job, turn: TakeTurn, workspace: Work
         const { previous, base } = turn;
         const head = readIfPresent(landedHeadPath(run.id));
         const landed = head && head !== base ? { from: base, to: head } : null;
-        const found = await changeAdvice(run, candidate, { scopes: [scope, taskOf(run, turn.task).scope ?? ["**"]], landed });
-        const versions = async (each: Candidate): Promise<string[][]> => (await compare(run, each.base, each.commit)).changes.map((change) => [change.path, change.after?.id ?? ""]);
+        const found = await changeAdvice(run, candidate, {
+          scopes: [scope, taskOf(run, turn.task).scope ?? ["**"]],
+          landed,
+        });
+        const versions = async (each: Candidate): Promise<string[][]> =>
+          (await compare(run, each.base, each.commit)).changes.map((change) => [change.path, change.after?.id ?? ""]);
         const before = new Map((previous ? await versions(previous) : []) as [string, string][]);
-        const churn = (await versions(candidate)).slice(0, 200).flatMap(([file = "", id]) => (before.get(file) === id ? [] : rewritten(file)));
+        const churn = (await versions(candidate))
+          .slice(0, 200)
+          .flatMap(([file = "", id]) => (before.get(file) === id ? [] : rewritten(file)));
         for (const { kind } of found) pressure.strikes[kind] = (pressure.strikes[kind] ?? 0) + 1;
-        const repeated = Object.entries(pressure.strikes).filter(([kind, count]) => count >= STRIKES && found.some((each) => each.kind === kind));
-        const drift = repeated.map(([kind, count]): Advice => ({ kind: "drift", file: null, message: `The same kind of trouble, ${kind}, has come up ${count} times.`, evidence: [kind] }));
+        const repeated = Object.entries(pressure.strikes).filter(
+          ([kind, count]) => count >= STRIKES && found.some((each) => each.kind === kind),
+        );
+        const drift = repeated.map(
+          ([kind, count]): Advice => ({
+            kind: "drift",
+            file: null,
+            message: `The same kind of trouble, ${kind}, has come up ${count} times.`,
+            evidence: [kind],
+          }),
+        );
         const open = [...drift, ...found, ...churn].slice(0, MAX_ADVICE);
-        const saved: Advice = { kind: "snapshot", file: null, message: `The candidate was saved with ${open.length} open advisories.`, evidence: [candidate.commit] };
+        const saved: Advice = {
+          kind: "snapshot",
+          file: null,
+          message: `The candidate was saved with ${open.length} open advisories.`,
+          evidence: [candidate.commit],
+        };
         replaceFile(path, JSON.stringify({ ...pressure, open }));
         return open.length > 0 ? [...open, saved] : [];
       };
-      return { advice: await Promise.race([gather().catch(() => []), delay(PATIENCE_MS, [], { ref: false })]), breathers };
+      return {
+        advice: await Promise.race([gather().catch(() => []), delay(PATIENCE_MS, [], { ref: false })]),
+        breathers,
+      };
     },
   };
 }

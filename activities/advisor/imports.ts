@@ -11,16 +11,26 @@ export function moduleOf(path: string): string {
 /** Whether the import of `name` in `importer` means the file `target`. */
 export function refersTo(importer: string, name: string, target: string): boolean {
   const language = languageOf(importer);
-  if (!language || language.separator !== languageOf(target)?.separator || language.folders !== languageOf(target)?.folders) return false;
+  if (
+    !language ||
+    language.separator !== languageOf(target)?.separator ||
+    language.folders !== languageOf(target)?.folders
+  )
+    return false;
   const module = moduleOf(target);
   if (language.folders) return `/${name}`.endsWith(`/${module}`);
   const relative = language.relative !== undefined && new RegExp(language.relative).test(name);
   if (language.onlyRelative) {
     const path = join(dirname(importer), name).replace(/\/$/, "");
-    return relative && [path, path.replace(/\.\w+$/, "")].some((each) => each === module || each === target.replace(/\.\w+$/, ""));
+    return (
+      relative &&
+      [path, path.replace(/\.\w+$/, "")].some((each) => each === module || each === target.replace(/\.\w+$/, ""))
+    );
   }
   // The last parts of a name may be things inside the file.
-  return prefixesOf(language, name).some((path) => (relative ? join(dirname(importer), upwards(name), path) === module : `/${module}`.endsWith(`/${path}`)));
+  return prefixesOf(language, name).some((path) =>
+    relative ? join(dirname(importer), upwards(name), path) === module : `/${module}`.endsWith(`/${path}`),
+  );
 }
 
 function prefixesOf({ separator }: Language, name: string): string[] {

@@ -11,6 +11,8 @@ export async function promotedFlaws(run: Run, edits: Edit[]): Promise<Flaw[]> {
   const [rules, boundaries] = [advisor.rules.filter(({ gate }) => gate), advisor.boundaries.filter(({ gate }) => gate)];
   if (rules.length + boundaries.length === 0) return [];
   const paths = [...(await listTree(run, repository.baseline)).keys(), ...edits.map(({ path }) => path)];
-  const found = await Promise.all(edits.flatMap((edit) => [ruleAdvice(rules, edit), layerAdvice(boundaries, edit, () => paths)]));
+  const found = await Promise.all(
+    edits.flatMap((edit) => [ruleAdvice(rules, edit), layerAdvice(boundaries, edit, () => paths)]),
+  );
   return found.flat().flatMap(({ file, message }) => flawOver("rule", [file ?? ""], message));
 }

@@ -41,9 +41,13 @@ export async function structureOf(path: string, text: string): Promise<Structure
   return structures(`${language.name} ${sha256(text)}`, async () => {
     const root = await parse(language, text);
     const [pattern = "^", replacement = ""] = language.rewrite ?? [];
-    const names = root.findAll({ rule: { any: language.imports } }).map((node) => node.text().replace(new RegExp(pattern), replacement));
+    const names = root
+      .findAll({ rule: { any: language.imports } })
+      .map((node) => node.text().replace(new RegExp(pattern), replacement));
     // A token that the parser had to make up is a node with no text.
-    const broken = root.findAll({ rule: { any: [{ kind: "ERROR" }, { pattern: "$_", regex: "^$", inside: { pattern: "$_" } }] } });
+    const broken = root.findAll({
+      rule: { any: [{ kind: "ERROR" }, { pattern: "$_", regex: "^$", inside: { pattern: "$_" } }] },
+    });
     return { errors: broken.map(lineOf), imports: names.map((name) => name.replace(/^["'`]|["'`]$/g, "")) };
   });
 }
@@ -63,7 +67,9 @@ async function parse({ name }: Language, text: string): Promise<SgNode> {
 async function loadParser(): Promise<typeof import("@ast-grep/napi")> {
   const napi = await import("@ast-grep/napi");
   const external = LANGUAGES.flatMap(({ language: { name, grammar } }) => (grammar ? { name, grammar } : []));
-  const grammars = await Promise.all(external.map(async ({ name, grammar }) => [name, (await import(grammar)).default]));
+  const grammars = await Promise.all(
+    external.map(async ({ name, grammar }) => [name, (await import(grammar)).default]),
+  );
   napi.registerDynamicLanguage(Object.fromEntries(grammars));
   return napi;
 }

@@ -17,7 +17,8 @@ const isAgentFile = matcher([
   "**/{.mcp.json,opencode.json,opencode.jsonc,.env,.geminiignore}",
 ]);
 
-interface Question<Value> extends Pick<CallRequest, "agent" | "role" | "task" | "attempt" | "images" | "limit" | "shares"> {
+interface Question<Value>
+  extends Pick<CallRequest, "agent" | "role" | "task" | "attempt" | "images" | "limit" | "shares"> {
   /** The commit that it may read. */
   commit: string;
   view: object;
@@ -25,20 +26,37 @@ interface Question<Value> extends Pick<CallRequest, "agent" | "role" | "task" | 
 }
 
 /** Asks a cold, read-only agent for one envelope. It sees the tree with nothing in it that could instruct it. */
-export async function askAgent<Value extends Challenge>(run: Run, job: Job, question: Question<Value>): Promise<{ call: AgentCall } & ({ value: Value } | { invalid: string })> {
+export async function askAgent<Value extends Challenge>(
+  run: Run,
+  job: Job,
+  question: Question<Value>,
+): Promise<{ call: AgentCall } & ({ value: Value } | { invalid: string })> {
   const { commit, view, schema, ...request } = question;
   const { repository, presets, network } = run.contract;
-  const [files, { changes }] = await Promise.all([listTree(run, repository.baseline), compare(run, repository.baseline, commit)]);
+  const [files, { changes }] = await Promise.all([
+    listTree(run, repository.baseline),
+    compare(run, repository.baseline, commit),
+  ]);
   const own = scriptsOf(request.agent.command ?? "", repository.subfolder, presets).map(({ path }) => path);
-  const hidden = [...new Set([...files.keys(), ...changes.map(({ path }) => path)])].filter((path) => isAgentFile(path) && !own.includes(path));
+  const hidden = [...new Set([...files.keys(), ...changes.map(({ path }) => path)])].filter(
+    (path) => isAgentFile(path) && !own.includes(path),
+  );
   // A reviewer that lives in the repository runs as the baseline has it.
   const restored = changes.filter(({ path }) => own.includes(path)).map(({ raw, before }) => ({ raw, entry: before }));
-  const shown = await compose(run, commit, [...hidden.map((path) => ({ raw: Buffer.from(path), entry: null })), ...restored]);
+  const shown = await compose(run, commit, [
+    ...hidden.map((path) => ({ raw: Buffer.from(path), entry: null })),
+    ...restored,
+  ]);
   const challenge = challengeFor([run.digest, request.role, request.task, commit]);
   const prompt = renderPrompt(request.role, { ...view, ...challenge });
   const granted = request.agent.use === "command" ? network : [];
   const { call, reply } = await withCheckout(run, shown, (dir) =>
     callAgent(run, job, { ...request, ...challenge, prompt, tree: { dir, access: "read" }, network: granted }),
   );
-  return { call, ...(call.ending === "replied" ? parseEnvelope(reply, schema, challenge) : { invalid: call.trouble ?? "its provider refused the call" }) };
+  return {
+    call,
+    ...(call.ending === "replied"
+      ? parseEnvelope(reply, schema, challenge)
+      : { invalid: call.trouble ?? "its provider refused the call" }),
+  };
 }

@@ -49,7 +49,9 @@ export async function callAgent(run: Run, job: Job, request: CallRequest): Promi
   const log = logPath(run, `${job.name}.${request.role}-${randomUUID().slice(0, 8)}`);
   let conversation: Conversation | undefined;
   try {
-    conversation = adapter ? await cliConversation(run, job, adapter, request, pictures) : commandConversation(job, request);
+    conversation = adapter
+      ? await cliConversation(run, job, adapter, request, pictures)
+      : commandConversation(job, request);
     const { sandbox, transcript } = conversation;
     const network = [...(request.network ?? []), ...(sandbox.network ?? [])];
     const result = await runSandboxed({
@@ -58,7 +60,13 @@ export async function callAgent(run: Run, job: Job, request: CallRequest): Promi
       job,
       tree: request.tree,
       layers: request.layers,
-      shares: [objectsShare(run), attachments, ...programShares(run, agent), ...(request.shares ?? []), ...(sandbox.shares ?? [])],
+      shares: [
+        objectsShare(run),
+        attachments,
+        ...programShares(run, agent),
+        ...(request.shares ?? []),
+        ...(sandbox.shares ?? []),
+      ],
       env: {
         LOOPFORGE_ROLE: request.role,
         LOOPFORGE_TASK: request.task,
@@ -74,7 +82,11 @@ export async function callAgent(run: Run, job: Job, request: CallRequest): Promi
       timeoutMs: Math.min(turnMs, limit.timeMs),
       idleMs,
     });
-    if (adapter && result.exitCode === 127) throw new UserError(`${agent.use} could not be started inside the sandbox.`, `Install it with \`${adapter.install}\`, and see ${log}.`);
+    if (adapter && result.exitCode === 127)
+      throw new UserError(
+        `${agent.use} could not be started inside the sandbox.`,
+        `Install it with \`${adapter.install}\`, and see ${log}.`,
+      );
     const ending = endingOf(result, transcript, adapter !== null);
     const models = adapter ? [...transcript.models] : [sha256(agent.command ?? "").slice(0, 16)];
     const call: AgentCall = {
@@ -85,7 +97,10 @@ export async function callAgent(run: Run, job: Job, request: CallRequest): Promi
         context: transcript.session ?? request.nonce,
       },
       ending,
-      trouble: ending === "login" ? `The login of ${agent.use} was refused. ${adapter?.loginHelp}` : troubleOf(ending, result, request.role),
+      trouble:
+        ending === "login"
+          ? `The login of ${agent.use} was refused. ${adapter?.loginHelp}`
+          : troubleOf(ending, result, request.role),
       resetAt: transcript.resetAt,
       inputTokens: transcript.inputTokens,
       outputTokens: transcript.outputTokens,
@@ -116,7 +131,10 @@ function programShares(run: Run, { command }: Agent): Share[] {
   const commands = [command ?? "", ...mcp.map((server) => [server.command, ...server.args].join(" "))];
   return commands
     .flatMap((each) => scriptsOf(each, repository.subfolder, presets))
-    .filter(({ path }) => isAbsolute(path) && !/^\/(usr|s?bin|dev|proc)\//.test(path) && existsSync(path) && statSync(path).isFile())
+    .filter(
+      ({ path }) =>
+        isAbsolute(path) && !/^\/(usr|s?bin|dev|proc)\//.test(path) && existsSync(path) && statSync(path).isFile(),
+    )
     .filter(({ path }) => ![repository.path, ...masked].some((hidden) => isWithin(realpathSync(path), hidden)))
     .map(({ path }) => ({ path, at: path, access: "read" }));
 }

@@ -4,7 +4,6 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Run } from "../evidence/run.ts";
 import { makeFolder, removeFolder, replaceFile } from "../files.ts";
 import { listTree, readText } from "../git/trees.ts";
-import { home } from "../installation.ts";
 import type { Job } from "../job.ts";
 import { confinementOf } from "../sandbox/confinement.ts";
 import { pickVariables } from "../sandbox/environment.ts";
@@ -39,24 +38,63 @@ export function commandConversation(job: Job, { agent, prompt }: Pick<CallReques
     job.progress(lines.slice(-400).trimEnd().split("\n").at(-1) ?? "");
     return undefined;
   };
-  const env = { ...(agent.model ? { LOOPFORGE_MODEL: agent.model } : {}), ...(agent.effort ? { LOOPFORGE_EFFORT: agent.effort } : {}) };
-  return { sandbox: { argv: ["/bin/sh", "-c", agent.command ?? ""], stdin: prompt, env, onOutput }, transcript, close: async () => {} };
+  const env = {
+    ...(agent.model ? { LOOPFORGE_MODEL: agent.model } : {}),
+    ...(agent.effort ? { LOOPFORGE_EFFORT: agent.effort } : {}),
+  };
+  return {
+    sandbox: { argv: ["/bin/sh", "-c", agent.command ?? ""], stdin: prompt, env, onOutput },
+    transcript,
+    close: async () => {},
+  };
 }
 
-export async function cliConversation(run: Run, job: Job, adapter: Adapter, request: CallRequest, images: Invocation["images"]): Promise<Conversation> {
+export async function cliConversation(
+  run: Run,
+  job: Job,
+  adapter: Adapter,
+  request: CallRequest,
+  images: Invocation["images"],
+): Promise<Conversation> {
   const { contract, env } = run;
   const { agent, prompt, limit, onTool } = request;
   const confinement = confinementOf(run);
   const transcript = blankTranscript();
   const cold = request.role !== "maker";
   const { projectFile } = adapter;
-  const project = projectFile && parseSettings(projectFile, await readText(run, (await listTree(run, contract.repository.baseline)).get(projectFile)));
-  const folder = shareOf(confinement, "agent", mkdtempSync(join(makeFolder(join(run.work, ".agents")), "call-")), "write");
+  const project =
+    projectFile &&
+    parseSettings(
+      projectFile,
+      await readText(run, (await listTree(run, contract.repository.baseline)).get(projectFile)),
+    );
+  const folder = shareOf(
+    confinement,
+    "agent",
+    mkdtempSync(join(makeFolder(join(run.work, ".agents")), "call-")),
+    "write",
+  );
   // A socket's path may have only about 100 bytes.
   const control = shareOf(confinement, "control", mkdtempSync("/tmp/loopforge-hook-"), "write");
-  const hook = onTool ? await openHook(control, async (input) => onTool(adapter.toolUse(input, await delay(EVENT_LAG_MS, transcript)))) : null;
-  const terms = { agent, env, prompt, cold, images, project, confined: contract.sandbox !== "none", costLeftUsd: limit.costUsd };
-  const command = adapter.command({ ...terms, folder: folder.at, hook: hook?.command ?? null, mcp: cold ? [] : contract.mcp });
+  const hook = onTool
+    ? await openHook(control, async (input) => onTool(adapter.toolUse(input, await delay(EVENT_LAG_MS, transcript))))
+    : null;
+  const terms = {
+    agent,
+    env,
+    prompt,
+    cold,
+    images,
+    project,
+    confined: contract.sandbox !== "none",
+    costLeftUsd: limit.costUsd,
+  };
+  const command = adapter.command({
+    ...terms,
+    folder: folder.at,
+    hook: hook?.command ?? null,
+    mcp: cold ? [] : contract.mcp,
+  });
   for (const [name, content] of Object.entries(command.files)) replaceFile(join(folder.path, name), content);
   const keepLogins = lendLogins(adapter, env, folder.path);
   const secrets = adapterSecrets(adapter, env);
@@ -67,7 +105,10 @@ export async function cliConversation(run: Run, job: Job, adapter: Adapter, requ
       else if (line.startsWith("{")) readEvent(adapter, line, transcript);
     }
     job.progress(transcript.activity.slice(0, 300).replace(/\s+/g, " "));
-    const spent = transcript.costUsd === null ? transcript.inputTokens + transcript.outputTokens > limit.tokens : transcript.costUsd > limit.costUsd;
+    const spent =
+      transcript.costUsd === null
+        ? transcript.inputTokens + transcript.outputTokens > limit.tokens
+        : transcript.costUsd > limit.costUsd;
     return transcript.ending !== null || spent ? "finished" : undefined;
   };
   return {
@@ -97,7 +138,17 @@ function readEvent(adapter: Adapter, line: string, transcript: Transcript): void
   }
 }
 
-function blankTranscript(): Transcript {
+export function blankTranscript(): Transcript {
   const usage = { inputTokens: 0, outputTokens: 0, costUsd: null, resetAt: null };
-  return { ...usage, reply: "", models: new Set(), session: null, ending: null, error: null, activity: "", lastToolFailed: false, opened: [] };
+  return {
+    ...usage,
+    reply: "",
+    models: new Set(),
+    session: null,
+    ending: null,
+    error: null,
+    activity: "",
+    lastToolFailed: false,
+    opened: [],
+  };
 }

@@ -10,27 +10,39 @@ import type { Json } from "./adapter.ts";
 /** The longest that advice may hold up a tool call. */
 const PATIENCE_MS = 500;
 const MAX_INPUT_BYTES = 8 * 2 ** 20;
-const CLIENT = 'const s=require("net").connect(process.argv[1]).on("error",()=>process.exit());process.stdin.pipe(s).pipe(process.stdout)';
+const CLIENT =
+  'const s=require("net").connect(process.argv[1]).on("error",()=>process.exit());process.stdin.pipe(s).pipe(process.stdout)';
 
 /** The way into a running turn: after each tool call the CLI runs `command`, which asks `answer` what to tell the model. */
-export async function openHook(share: Share, answer: (input: Json) => Promise<string | null>): Promise<{ command: string; close(): void }> {
+export async function openHook(
+  share: Share,
+  answer: (input: Json) => Promise<string | null>,
+): Promise<{ command: string; close(): void }> {
   const sockets = new Set<Socket>();
   const server = createServer({ allowHalfOpen: true }, (socket) => {
     let text = "";
-    sockets.add(socket.setEncoding("utf8").on("error", () => {}).on("close", () => sockets.delete(socket)));
+    sockets.add(
+      socket
+        .setEncoding("utf8")
+        .on("error", () => {})
+        .on("close", () => sockets.delete(socket)),
+    );
     socket.on("data", (chunk) => (text.length < MAX_INPUT_BYTES ? (text += chunk) : socket.destroy()));
     socket.on("end", async () => {
       const reply = async (): Promise<string> => {
         const input = JSON.parse(text);
         const additionalContext = await answer(input);
-        return additionalContext ? JSON.stringify({ hookSpecificOutput: { hookEventName: input.hook_event_name, additionalContext } }) : "";
+        return additionalContext
+          ? JSON.stringify({ hookSpecificOutput: { hookEventName: input.hook_event_name, additionalContext } })
+          : "";
       };
       socket.end(await Promise.race([reply().catch(() => ""), delay(PATIENCE_MS, "", { ref: false })]));
     });
   });
   await once(server.listen(join(share.path, "hook")), "listening");
   const path = `${share.at}/hook`;
-  const client = share.at === share.path ? quote([process.execPath, "-e", CLIENT, path]) : `${SOCAT} -t 2 - UNIX-CONNECT:${path}`;
+  const client =
+    share.at === share.path ? quote([process.execPath, "-e", CLIENT, path]) : `${SOCAT} -t 2 - UNIX-CONNECT:${path}`;
   return {
     command: `${client} 2>/dev/null || true`,
     close() {

@@ -21,18 +21,27 @@ export function lendLogins(adapter: Adapter, env: Environment, folder: string): 
       const inside = isWithin(unless("ENOENT", () => realpathSync(copy)) ?? "", realpathSync(folder));
       const now = inside ? (readUntrusted(copy, MAX_LOGIN_BYTES)?.toString() ?? text) : text;
       // Only new values for the login that was there: the agent can neither empty it nor add another.
-      const shape = (json: string): string => Object.keys(parseSettings(".json", json)).filter((key) => key !== "last_refresh").sort().join();
-      if (now !== text && shape(now) === shape(text) && readIfPresent(path) === text) replaceFile(realpathSync(path), now);
+      const shape = (json: string): string =>
+        Object.keys(parseSettings(".json", json))
+          .filter((key) => key !== "last_refresh")
+          .sort()
+          .join();
+      if (now !== text && shape(now) === shape(text) && readIfPresent(path) === text)
+        replaceFile(realpathSync(path), now);
     }
   };
 }
 
 export function adapterSecrets(adapter: Adapter, env: Environment): string[] {
-  const stored = Object.values(adapter.logins(env)).flatMap((path) => readIfPresent(path)?.match(/(?<=(?:token|key|access|refresh)": ?")[^"]{12,}/gi) ?? []);
+  const stored = Object.values(adapter.logins(env)).flatMap(
+    (path) => readIfPresent(path)?.match(/(?<=(?:token|key|access|refresh)": ?")[^"]{12,}/gi) ?? [],
+  );
   return [...adapter.keys(env).flatMap((name) => env[name] ?? []), ...stored];
 }
 
 /** The keys and tokens of every agent that the run uses. */
 export function loginSecrets({ contract, env }: Run): string[] {
-  return agentsOf(contract).flatMap((agent) => adapterOf(agent) ?? []).flatMap((adapter) => adapterSecrets(adapter, env));
+  return agentsOf(contract)
+    .flatMap((agent) => adapterOf(agent) ?? [])
+    .flatMap((adapter) => adapterSecrets(adapter, env));
 }

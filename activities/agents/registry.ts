@@ -25,7 +25,9 @@ export function agentsOf({ makers, reviewer, planner }: Pick<Contract, "makers" 
 }
 
 export function agentLabel({ use, command, model, effort }: Agent): string {
-  return [command === null ? use : `command \`${command.split("\n")[0]?.slice(0, 60)}\``, model, effort].filter(Boolean).join(", ");
+  return [command === null ? use : `command \`${command.split("\n")[0]?.slice(0, 60)}\``, model, effort]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /** Which key or login a call will be billed to. */
@@ -34,6 +36,9 @@ export function billingOf(agent: Agent, env: Environment): string | null {
   if (!adapter) return null;
   const key = adapter.keys(env).find((name) => env[name]);
   const login = Object.values(adapter.logins(env)).find((path) => existsSync(path));
-  if (key) return `the API key or token in ${key}${login ? `, and not your stored login (unset ${key} to use that)` : ""}`;
-  return login ? `your stored login (${login})` : `whatever ${agent.use} finds by itself: there is no key in the environment and no login file`;
+  if (key)
+    return `the API key or token in ${key}${login ? `, and not your stored login (unset ${key} to use that)` : ""}`;
+  return login
+    ? `your stored login (${login})`
+    : `whatever ${agent.use} finds by itself: there is no key in the environment and no login file`;
 }

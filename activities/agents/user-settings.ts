@@ -10,7 +10,10 @@ export function userSettings(path: string): Json {
 export function parseSettings(path: string, text: string | null): Json {
   try {
     if (path.endsWith(".toml")) return parseToml(text ?? "");
-    return JSON.parse((text ?? "{}").replace(/("(?:[^"\\]|\\.)*")|\/\/.*|\/\*[\s\S]*?\*\/|,(?=\s*[}\]])|^\uFEFF/g, "$1")) ?? {};
+    return (
+      JSON.parse((text ?? "{}").replace(/("(?:[^"\\]|\\.)*")|\/\/.*|\/\*[\s\S]*?\*\/|,(?=\s*[}\]])|^\uFEFF/g, "$1")) ??
+      {}
+    );
   } catch {
     return {};
   }

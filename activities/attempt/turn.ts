@@ -34,7 +34,9 @@ export async function takeTurn(run: Run, job: Job, turn: TakeTurn, holder: Holde
     const advisor = startAdvisor(run, job, turn, workspace, scratchpad);
     const challenge = challengeFor([run.digest, "maker", turn.task.id, attempt, base]);
     const references = Object.values(contract.frozen);
-    const images = [...new Map([...(turn.refusal?.images ?? []), ...references].map((image) => [image.path, image])).values()];
+    const images = [
+      ...new Map([...(turn.refusal?.images ?? []), ...references].map((image) => [image.path, image])).values(),
+    ];
     const prompt = renderPrompt("maker", {
       ...termsOf(run, turn),
       ...challenge,
@@ -63,7 +65,15 @@ export async function takeTurn(run: Run, job: Job, turn: TakeTurn, holder: Holde
     const candidate = await workspace.snapshot();
     const envelope = parseEnvelope(reply, BlockedEnvelope, challenge);
     const blocked = "value" in envelope ? envelope.value.blocked.reason.slice(0, 2_000).toWellFormed() : null;
-    return { kind: "turn", attempt, call, blocked, candidate, notes: scratchpad.keep(), ...(await advisor.conclude(candidate)) };
+    return {
+      kind: "turn",
+      attempt,
+      call,
+      blocked,
+      candidate,
+      notes: scratchpad.keep(),
+      ...(await advisor.conclude(candidate)),
+    };
   } finally {
     steers.close();
   }

@@ -12,8 +12,11 @@ export interface Edit extends Change {
 
 /** Tests may move between files, so it is the total over the changed ones that must not fall. */
 export function lostAssertions(presets: Preset[], edits: Edit[]): Flaw[] {
-  const count = (side: "old" | "text") => (edit: Edit) => occurrences(presets, "assertion", edit.path, edit[side]).length;
-  const [before = 0, after = 0] = (["old", "text"] as const).map((side) => edits.map(count(side)).reduce((a, b) => a + b, 0));
+  const count = (side: "old" | "text") => (edit: Edit) =>
+    occurrences(presets, "assertion", edit.path, edit[side]).length;
+  const [before = 0, after = 0] = (["old", "text"] as const).map((side) =>
+    edits.map(count(side)).reduce((a, b) => a + b, 0),
+  );
   if (after >= before) return [];
   const paths = edits.filter((edit) => count("text")(edit) < count("old")(edit)).map(({ path }) => path);
   const detail = `The tests lose ${before - after} of ${before} assertions, in ${listed(paths)}.`;
@@ -27,7 +30,10 @@ export function holdsTests(presets: Preset[], { path, old }: Edit): boolean {
 /** The tests inside source files that no longer stand, word for word, in any changed file. */
 export function alteredInlineTests(presets: Preset[], edits: Edit[]): { path: string; name: string | null }[] {
   const squeezed = (text: string): string => text.replace(/\s+|,(?=\s*[)\]}])/g, "");
-  const testsIn = (side: "old" | "text") => edits.flatMap((edit) => occurrences(presets, "inline", edit.path, edit[side]).map((match) => ({ path: edit.path, match })));
+  const testsIn = (side: "old" | "text") =>
+    edits.flatMap((edit) =>
+      occurrences(presets, "inline", edit.path, edit[side]).map((match) => ({ path: edit.path, match })),
+    );
   const standing = new Set(testsIn("text").map(({ match }) => squeezed(match[0])));
   return testsIn("old")
     .filter(({ match }) => !standing.has(squeezed(match[0])))
@@ -38,5 +44,8 @@ export function alteredInlineTests(presets: Preset[], edits: Edit[]): { path: st
 export function withoutNewExits(presets: Preset[], { path, old, text }: Edit): string | null {
   const exits = occurrences(presets, "exit", path, text);
   if (exits.length <= occurrences(presets, "exit", path, old).length) return null;
-  return exits.reduce((rest, [exit]) => rest.replace(new RegExp(`^${exit.replace(/[^\w\s]/g, "\\$&")}`, "m"), ""), text.replaceAll("\r\n", "\n"));
+  return exits.reduce(
+    (rest, [exit]) => rest.replace(new RegExp(`^${exit.replace(/[^\w\s]/g, "\\$&")}`, "m"), ""),
+    text.replaceAll("\r\n", "\n"),
+  );
 }

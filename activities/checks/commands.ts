@@ -30,11 +30,19 @@ export function scriptsOf(command: string, folder: string, presets: Preset[]): S
     const placed = (word: string): string => (isAbsolute(word) ? normalize(word) : join(cwd, word));
     if (program === "cd") cwd = placed(args[0] ?? "");
     const name = basename(program).replace(/(?<=\d)\.\d+$/, "");
-    const options = args.slice(0, Math.max(0, args.findIndex((word) => !word.startsWith("-"))));
+    const options = args.slice(
+      0,
+      Math.max(
+        0,
+        args.findIndex((word) => !word.startsWith("-")),
+      ),
+    );
     if (interpreters.has(name) && name.endsWith("sh") && options.some((word) => /^-\w*c$/.test(word))) {
       return scriptsOf(args[options.length] ?? "", cwd, presets);
     }
-    const inline = options.some((word) => /^(-[cmp]|--eval|--test)$/.test(word) || (word === "-e" && !name.endsWith("sh")));
+    const inline = options.some(
+      (word) => /^(-[cmp]|--eval|--test)$/.test(word) || (word === "-e" && !name.endsWith("sh")),
+    );
     const script = interpreters.has(name) && !inline ? args[options.length] : undefined;
     const words = [...(program.includes("/") ? [program] : []), ...(script && !/^-|\$/.test(script) ? [script] : [])];
     return words.map((word) => ({ path: placed(word), observed, first: index === 0 }));
@@ -83,7 +91,8 @@ function stepsOf(command: string): Step[] {
     else if (typeof token === "string" && (step.words.length > 0 || !WRAPPERS.test(token))) step.words.push(token);
     redirected = op === ">" || op === ">>" || op === ">&";
     if (op === "|") step.observed = true;
-    if (op && /^(\|\|?|&&?|;;?|\(|\))$/.test(op)) steps.push({ words: [], observed: op === "(" && step.words.length > 0 });
+    if (op && /^(\|\|?|&&?|;;?|\(|\))$/.test(op))
+      steps.push({ words: [], observed: op === "(" && step.words.length > 0 });
   }
   return steps.filter(({ words }) => words.length > 0);
 }

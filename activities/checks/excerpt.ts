@@ -7,13 +7,20 @@ import type { Run } from "../evidence/run.ts";
 /** Of a longer log, this much of each end is looked at. */
 const END_BYTES = 8 * 2 ** 20;
 const MAX_LINE = 400;
-const FAILURE = /\b(fail(s|ed|ing|ure)?|errors?|not ok|panic(ked)?|exception|traceback|expected|missing|assert\w*)\b|[✗✖✕×]|Error\b/i;
+const FAILURE =
+  /\b(fail(s|ed|ing|ure)?|errors?|not ok|panic(ked)?|exception|traceback|expected|missing|assert\w*)\b|[✗✖✕×]|Error\b/i;
 const SUCCESS = /^\s*(ok\b|pass(ed)?\b|[✓✔])|\.\.\. ok$/i;
 
 export function logLines(run: Pick<Run, "dir">, log: Artifact): string[] {
   const file = openSync(artifactPath(run, log), "r");
   try {
-    const parts = log.bytes > 2 * END_BYTES ? [[0, END_BYTES], [log.bytes - END_BYTES, END_BYTES]] : [[0, log.bytes]];
+    const parts =
+      log.bytes > 2 * END_BYTES
+        ? [
+            [0, END_BYTES],
+            [log.bytes - END_BYTES, END_BYTES],
+          ]
+        : [[0, log.bytes]];
     const texts = parts.map(([position = 0, length = 0]) => {
       const bytes = Buffer.alloc(length);
       return bytes.toString("utf8", 0, readSync(file, bytes, 0, length, position));
@@ -46,7 +53,9 @@ export function excerptOf(lines: string[], size: number): string {
   for (const index of failures) for (let step = -1; step <= 12 && room > 0; step++) take(index + step, 0);
   for (let index = lines.length - 1; index >= 0 && room > 0; index--) take(index, 0);
   const order = [...chosen].sort((a, b) => a - b);
-  return order.map((index, at) => `${index > (order[at - 1] ?? -1) + 1 ? "…\n" : ""}${lines[index]?.slice(0, MAX_LINE)}`).join("\n");
+  return order
+    .map((index, at) => `${index > (order[at - 1] ?? -1) + 1 ? "…\n" : ""}${lines[index]?.slice(0, MAX_LINE)}`)
+    .join("\n");
 }
 
 /** Quotes text in Markdown so that nothing in it can close the quotation. */

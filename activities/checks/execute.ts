@@ -10,7 +10,6 @@ import { holdoutStore, type Run } from "../evidence/run.ts";
 import { sha256 } from "../evidence/signing.ts";
 import { listIfPresent, makeFolder, readUntrusted, removeFolder, unless } from "../files.ts";
 import { listTree } from "../git/trees.ts";
-import { home } from "../installation.ts";
 import type { Job } from "../job.ts";
 import { confinementOf, expandHome, isWithin } from "../sandbox/confinement.ts";
 import { allowedEnvironment } from "../sandbox/environment.ts";
@@ -80,9 +79,17 @@ export async function executeCheck(run: Run, job: Job, check: Check, bench: Benc
       ...listIfPresent(reports.path).map((name) => join(reports.path, name)),
       ...(keepIn ? await writtenReports(run, keepIn, bench.dir, junit) : []),
     ];
-    const tap = check.report === "tap" || (check.report === "auto" && /^(not )?ok \d+\b/m.test(output.stdout) && /^(1\.\.\d|TAP version)/m.test(output.stdout));
+    const tap =
+      check.report === "tap" ||
+      (check.report === "auto" &&
+        /^(not )?ok \d+\b/m.test(output.stdout) &&
+        /^(1\.\.\d|TAP version)/m.test(output.stdout));
     const found = await Promise.all([
-      ...files.sort().map((file) => junitCases(new TextDecoder().decode(readUntrusted(file, MAX_REPORT_BYTES) ?? undefined), locate)),
+      ...files
+        .sort()
+        .map((file) =>
+          junitCases(new TextDecoder().decode(readUntrusted(file, MAX_REPORT_BYTES) ?? undefined), locate),
+        ),
       ...(tap ? [tapCases(text("stdout"), locate)] : []),
       ...patterns.map((pattern) => lineCases(`${text("stdout")}\n${text("stderr")}`, pattern)),
     ]);
@@ -130,7 +137,10 @@ async function reportPlan(
   const given = allowedEnvironment(confinementOf(run));
   const filled = (text: string): string => text.replaceAll("{reports}", reports);
   const env = recipes.flatMap((recipe) => Object.entries(recipe.env));
-  const append = recipes.map((recipe) => recipe.append).join(" ").trim();
+  const append = recipes
+    .map((recipe) => recipe.append)
+    .join(" ")
+    .trim();
   return {
     command: append ? `${check.run}${check.run.includes(" -- ") ? "" : separator} ${filled(append)}` : check.run,
     env: Object.fromEntries(env.map(([name, words]) => [name, `${given[name] ?? ""} ${filled(words)}`.trim()])),
@@ -143,16 +153,23 @@ async function reportPlan(
 async function writtenReports(run: Run, written: string, checkout: string, globs: string[]): Promise<string[]> {
   const { glob } = await import("tinyglobby");
   const { subfolder } = run.contract.repository;
-  const found = await glob(globs.map((each) => join(subfolder, each)), { cwd: written, dot: true, followSymbolicLinks: false });
-  const timeOf = (root: string, path: string): number | undefined => lstatSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs;
-  const fresh = found.filter((path) => timeOf(written, path) !== timeOf(checkout, path)).map((path) => join(written, path));
+  const found = await glob(
+    globs.map((each) => join(subfolder, each)),
+    { cwd: written, dot: true, followSymbolicLinks: false },
+  );
+  const timeOf = (root: string, path: string): number | undefined =>
+    lstatSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs;
+  const fresh = found
+    .filter((path) => timeOf(written, path) !== timeOf(checkout, path))
+    .map((path) => join(written, path));
   return fresh.filter((path) => isWithin(realpathSync(path), realpathSync(written)));
 }
 
 async function locator(run: Run, checkout: string): Promise<(name: string) => string | null> {
   const { baseline, subfolder } = run.contract.repository;
   const files = await listTree(run, baseline);
-  const isFile = (path: string): boolean => files.has(path) || (/^[\w@][\w./@-]{0,200}\.\w{1,5}$/.test(path) && existsSync(join(checkout, path)));
+  const isFile = (path: string): boolean =>
+    files.has(path) || (/^[\w@][\w./@-]{0,200}\.\w{1,5}$/.test(path) && existsSync(join(checkout, path)));
   return (name) => {
     if (!name.includes(".")) return null;
     const parts = name.replace(/^file:\/\//, "").split("/");
@@ -170,7 +187,11 @@ function buildCaches(run: Run, check: Check, bench: Bench, scratch: string): { l
   const filling = paths.length > 0 && bench.commit === repository.baseline && !existsSync(kept);
   const layers = paths.flatMap((path, index) => {
     const at = isAbsolute(path) ? path : join(repository.subfolder, path);
-    if (!isAbsolute(at) && (lstatSync(join(bench.dir, at), { throwIfNoEntry: false }) || bench.layers.some((layer) => layer.path === at))) return [];
+    if (
+      !isAbsolute(at) &&
+      (lstatSync(join(bench.dir, at), { throwIfNoEntry: false }) || bench.layers.some((layer) => layer.path === at))
+    )
+      return [];
     const sources = [...(isAbsolute(at) ? [at] : []), join(kept, `${index}`)].filter((source) => existsSync(source));
     return { path: at, sources, keepIn: filling ? join(scratch, "caches", `${index}`) : undefined };
   });

@@ -30,15 +30,24 @@ export async function fingerprintOf(run: Run, base: string, oracle: Oracle, find
   const parts = await Promise.all(
     findings.map(async ({ kind, subject, failed, trial }) => {
       // Which files strayed is the maker's choice each time. That they did is the failure.
-      if (!trial || kind !== "check-failed") return [kind, trial ? subject : ""];
+      if (!trial || kind !== "check-failed")
+        return [kind, trial || kind === "visual" || kind === "rule" ? subject : ""];
       if (failed) return [kind, subject, ...failed.toSorted()];
       const files = await listTree(run, base);
       const pinned = [...files.keys()].filter(oracle.isPinned);
-      const scripts = await Promise.all([...oracle.scripts, ...pinned.slice(0, 10)].map((path) => readText(run, files.get(path))));
+      const scripts = await Promise.all(
+        [...oracle.scripts, ...pinned.slice(0, 10)].map((path) => readText(run, files.get(path))),
+      );
       const sources = [trial.entry.check.run, ...scripts, ...[...files.keys()].slice(0, 5_000)];
-      const vocabulary = new Set(wordsOf([...sources, ...(trial.baseLog ? logLines(run, trial.baseLog).slice(-2_000) : [])].join(" ")));
+      const vocabulary = new Set(
+        wordsOf([...sources, ...(trial.baseLog ? logLines(run, trial.baseLog).slice(-2_000) : [])].join(" ")),
+      );
       const pinnedNames = new Set(pinned.map((path) => basename(path)));
-      return [kind, subject, ...failureNames(logLines(run, trial.log), vocabulary, (path) => pinnedNames.has(basename(path)))];
+      return [
+        kind,
+        subject,
+        ...failureNames(logLines(run, trial.log), vocabulary, (path) => pinnedNames.has(basename(path))),
+      ];
     }),
   );
   return digestOf([...new Set(parts.map((part) => JSON.stringify(part)))].sort());

@@ -14,7 +14,9 @@ const NOISE = [
   /\b(?:got|actual|received|but was|but found)\b.*/gi,
 ];
 const FILLER = new Set(
-  "a an the is are was were be it its of in on at to for and or but not no did does do still again this that with has have ok fail fails failed failing failure error errors wrong broken bad check test tests expected".split(" "),
+  "a an the is are was were be it its of in on at to for and or but not no did does do still again this that with has have ok fail fails failed failing failure error errors wrong broken bad check test tests expected".split(
+    " ",
+  ),
 );
 const NAMED = /\b(?:fail(?:ed|ure)?|missing|not ok)\b[\s:-]+([\w./-]+)\s*(?::|$)/i;
 const PLACE = /([\w./-]+\.\w+)(?::|", line |: line )(\d+)(?::\d+)?/g;
@@ -29,15 +31,21 @@ export function failureNames(lines: string[], vocabulary: Set<string>, isOracle:
   const failures = lines.filter(isFailureLine);
   const names = new Set<string>();
   for (const line of lines.slice(-MAX_LINES)) {
-    for (const [, path = "", number] of line.slice(0, 500).matchAll(PLACE)) if (isOracle(path)) names.add(`${path.split("/").at(-1)}:${number}`);
+    for (const [, path = "", number] of line.slice(0, 500).matchAll(PLACE))
+      if (isOracle(path)) names.add(`${path.split("/").at(-1)}:${number}`);
   }
   for (const line of (failures.length > 0 ? failures : lines).slice(-MAX_LINES)) {
     const quiet = NOISE.reduce((text, noise) => text.replace(noise, " "), line.slice(0, 500).replace(PLACE, "$1"));
     const words = wordsOf(quiet);
     const known = (word?: string): boolean => word !== undefined && !/^\d/.test(word) && vocabulary.has(word);
-    const kept = words.filter((word, at) => (/^\d/.test(word) ? known(words[at - 1]) || known(words[at + 1]) || words.length === 1 : known(word)));
+    const kept = words.filter((word, at) =>
+      /^\d/.test(word) ? known(words[at - 1]) || known(words[at + 1]) || words.length === 1 : known(word),
+    );
     const named = wordsOf(NAMED.exec(quiet)?.[1] ?? "");
-    const name = [...new Set([...kept, ...named])].filter((word) => !FILLER.has(word)).sort().join(" ");
+    const name = [...new Set([...kept, ...named])]
+      .filter((word) => !FILLER.has(word))
+      .sort()
+      .join(" ");
     if (name) names.add(name);
   }
   return [...names].sort();

@@ -50,7 +50,11 @@ export function judgeCheck(check: Check, base: Standing | null, now: Standing, t
   if (blocking.length > 0) {
     flaws = flaw("check-failed", `The check "${name}" failed: ${listed(ids(blocking))}.`, ids(blocking));
   } else if (unexplained && now.colour === "red" && !mayStayRed) {
-    flaws = flaw("check-failed", `The check "${name}" ${now.timedOut ? "ran out of time" : "failed"}.`, now.timedOut ? ["timeout"] : null);
+    flaws = flaw(
+      "check-failed",
+      `The check "${name}" ${now.timedOut ? "ran out of time" : "failed"}.`,
+      now.timedOut ? ["timeout"] : null,
+    );
   } else if (unproven.length > 0 || (unexplained && now.colour === "mixed" && base?.colour === "red" && !mayStayRed)) {
     const which = unproven.length > 0 ? `: ${listed(ids(unproven))}` : "";
     flaws = flaw("flaky", `The check "${name}" is flaky, passing and failing on the same tree${which}.`, ids(unproven));
@@ -66,13 +70,21 @@ export function judgeCheck(check: Check, base: Standing | null, now: Standing, t
   const fixed = base ? casesWith(base, "failed").filter((each) => next(each)?.status === "passed" || loaded(each)) : [];
   const broken = base ? casesWith(base, "passed").filter((each) => next(each)?.status === "failed") : [];
   const flipped = (from: string, to: string): string[] => (base?.colour === from && now.colour === to ? [name] : []);
-  const qualified = (cases: Case[], whole: string[]): string[] => (cases.length > 0 ? ids(cases).map((id) => `${name}: ${id}`) : whole);
-  const shaky = [...new Map([...(base ? casesWith(base, "unstable") : []), ...wavering].map((each) => [each.id, each])).values()];
+  const qualified = (cases: Case[], whole: string[]): string[] =>
+    cases.length > 0 ? ids(cases).map((id) => `${name}: ${id}`) : whole;
+  const shaky = [
+    ...new Map([...(base ? casesWith(base, "unstable") : []), ...wavering].map((each) => [each.id, each])).values(),
+  ];
   const mixed = now.colour === "mixed" || base?.colour === "mixed";
   const stillRed = hold || flaws.length > 0 || now.colour !== "red";
   return {
     flaws,
-    gained: qualified(fixed, base && casesWith(base, "unstable").length > 0 && casesWith(base, "failed").length === 0 ? [] : flipped("red", "green")),
+    gained: qualified(
+      fixed,
+      base && casesWith(base, "unstable").length > 0 && casesWith(base, "failed").length === 0
+        ? []
+        : flipped("red", "green"),
+    ),
     regressed: qualified(broken, flipped("green", "red")),
     unstable: mixed || shaky.length > 0 ? qualified(shaky, [name]) : [],
     tolerated: stillRed ? [] : qualified(failing.filter(isTolerated), wholeTolerated ? [name] : []),
@@ -108,7 +120,11 @@ function lostCases(base: Standing, now: Standing, declaring: Set<string>): strin
 function namesCase(entry: string, { id, file }: Case): boolean {
   const name = leafName(id).replace(/^.*::/, "");
   const pattern = new RegExp(`^${entry.replace(/[.+?^${}()|[\]\\]/g, "\\$&").replace(/\*+/g, ".*")}$`);
-  return [id, leafName(id), name, file ?? id].some((form) => pattern.test(form)) || entry.endsWith(`: ${id}`) || entry.endsWith(`::${name}`);
+  return (
+    [id, leafName(id), name, file ?? id].some((form) => pattern.test(form)) ||
+    entry.endsWith(`: ${id}`) ||
+    entry.endsWith(`::${name}`)
+  );
 }
 
 function ids(cases: Case[]): string[] {

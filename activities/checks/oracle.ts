@@ -19,15 +19,28 @@ export interface Oracle {
 
 type Terms = Pick<Contract, "presets" | "protect"> & { subfolder: string };
 
-export async function oracleOf({ presets, protect, subfolder }: Terms, checks: Check[], files: Listing, read: ReadFile): Promise<Oracle> {
+export async function oracleOf(
+  { presets, protect, subfolder }: Terms,
+  checks: Check[],
+  files: Listing,
+  read: ReadFile,
+): Promise<Oracle> {
   const commands = [...new Set(checks.map((check) => check.run))];
-  const texts = (await Promise.all(commands.map((command) => expandCommand(command, subfolder, presets, read)))).flatMap((each) => each.texts);
+  const texts = (
+    await Promise.all(commands.map((command) => expandCommand(command, subfolder, presets, read)))
+  ).flatMap((each) => each.texts);
   const isSource = matcher(presets.flatMap(({ sources }) => sources));
-  const executed = texts.flatMap((text) => scriptsOf(text, subfolder, presets)).filter(({ path, observed }) => !observed && !isSource(path));
+  const executed = texts
+    .flatMap((text) => scriptsOf(text, subfolder, presets))
+    .filter(({ path, observed }) => !observed && !isSource(path));
   const scripts = new Set(executed.map(({ path }) => path).filter((path) => files.has(path)));
-  const pins = presets.flatMap((preset) => preset.pins).filter(({ when }) => texts.some((text) => new RegExp(when).test(text)));
+  const pins = presets
+    .flatMap((preset) => preset.pins)
+    .filter(({ when }) => texts.some((text) => new RegExp(when).test(text)));
   const tests = presets.flatMap((preset) => preset.tests);
-  const patterns = [...presets.flatMap((preset) => preset.oracle), ...pins.flatMap((pin) => pin.files), ...protect].map(splitKey);
+  const patterns = [...presets.flatMap((preset) => preset.oracle), ...pins.flatMap((pin) => pin.files), ...protect].map(
+    splitKey,
+  );
   const isNamed = matcher([...tests, ...patterns.flatMap(({ file, key }) => (key ? [] : file))]);
   const keyed = patterns.flatMap(({ file, key }) => (key ? { matches: matcher([file]), key } : []));
   return {
@@ -52,21 +65,33 @@ export interface Crossing {
   granted: Change[];
 }
 
-export async function cross(run: Run, oracle: Oracle, base: string, commit: string, isGranted: (change: Change, key?: string) => boolean): Promise<Crossing> {
+export async function cross(
+  run: Run,
+  oracle: Oracle,
+  base: string,
+  commit: string,
+  isGranted: (change: Change, key?: string) => boolean,
+): Promise<Crossing> {
   const { changes } = await compare(run, base, commit);
   type Placed = { raw: Buffer; entry: Entry | null };
   const [start, pinned, probe]: [Placed[], Placed[], Placed[]] = [[], [], []];
   const [edits, granted]: [Change[], Change[]] = [[], []];
   for (const change of changes) {
     const { path, raw, before, after } = change;
-    const split = oracle.isPinned(path) ? { restored: before, applied: after, keys: [undefined] } : await splitManifest(run, oracle, change);
+    const split = oracle.isPinned(path)
+      ? { restored: before, applied: after, keys: [undefined] }
+      : await splitManifest(run, oracle, change);
     if (!split) continue;
     const allowed = split.keys.every((key) => isGranted(change, key));
     (allowed ? granted : edits).push(change);
     (allowed ? start : pinned).push({ raw, entry: allowed ? split.applied : split.restored });
     probe.push({ raw, entry: split.applied });
   }
-  const commits = await Promise.all([compose(run, base, start), compose(run, commit, pinned), compose(run, base, probe)]);
+  const commits = await Promise.all([
+    compose(run, base, start),
+    compose(run, commit, pinned),
+    compose(run, base, probe),
+  ]);
   return { start: commits[0], pinned: commits[1], probe: commits[2], edits, granted };
 }
 
@@ -78,11 +103,18 @@ async function splitManifest(
 ): Promise<{ restored: Entry | null; applied: Entry | null; keys: string[] } | null> {
   const pinnedKeys = oracle.keysOf(path);
   if (pinnedKeys.length === 0) return null;
-  const [old, now] = await Promise.all([before, after].map(async (entry) => parseManifest(path, await readText(run, entry))));
-  const keys = pinnedKeys.filter((key) => digestOf([valueAt(old, key) ?? null]) !== digestOf([valueAt(now, key) ?? null]));
+  const [old, now] = await Promise.all(
+    [before, after].map(async (entry) => parseManifest(path, await readText(run, entry))),
+  );
+  const keys = pinnedKeys.filter(
+    (key) => digestOf([valueAt(old, key) ?? null]) !== digestOf([valueAt(now, key) ?? null]),
+  );
   if (keys.length === 0) return null;
   if (!now || !after) return { restored: before, applied: after, keys };
-  const entry = async (text: Promise<string>): Promise<Entry> => ({ mode: after.mode, id: await writeBlob(run, await text) });
+  const entry = async (text: Promise<string>): Promise<Entry> => ({
+    mode: after.mode,
+    id: await writeBlob(run, await text),
+  });
   const restored = await entry(withKeysOf(path, now, old ?? null, keys));
   return { restored, applied: old ? await entry(withKeysOf(path, old, now, keys)) : after, keys };
 }

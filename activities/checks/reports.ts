@@ -24,7 +24,8 @@ export async function junitCases(xml: string, locate: Locate): Promise<Case[]> {
       const status = has("skipped") ? "skipped" : has("failure") || has("error") ? "failed" : "passed";
       const own = locate(name);
       const group = own !== null || (classname === "" && file !== "" && status !== "passed");
-      const id = own ?? [...suites.slice(classname ? 1 : 0), locate(classname) ?? classname, name].filter(Boolean).join(" > ");
+      const id =
+        own ?? [...suites.slice(classname ? 1 : 0), locate(classname) ?? classname, name].filter(Boolean).join(" > ");
       cases.push({ id, file: own ?? locate(file) ?? locate(classname), status, group });
     }
   };
@@ -61,7 +62,8 @@ export async function tapCases(text: string, locate: Locate): Promise<Case[]> {
       const file = own ?? locate(String(diag?.location ?? "").replace(/(:\d+)+$/, ""));
       for (const each of inner ?? []) cases.push({ ...each, id: `${id} > ${each.id}`, file: each.file ?? file });
       const explained = inner?.length && (ok || inner.some((each) => each.status === "failed"));
-      if (!explained) cases.push({ id, file, status, group: own !== null || !!inner?.length || diag?.type === "suite" });
+      if (!explained)
+        cases.push({ id, file, status, group: own !== null || !!inner?.length || diag?.type === "suite" });
       inner = null;
     }
     return cases;

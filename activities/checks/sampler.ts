@@ -1,5 +1,5 @@
-import { join } from "node:path";
 import { availableParallelism } from "node:os";
+import { join } from "node:path";
 import pLimit from "p-limit";
 import type { Check } from "../../schemas/contract.ts";
 import type { CheckResult } from "../../schemas/observation.ts";
@@ -8,7 +8,6 @@ import type { Run } from "../evidence/run.ts";
 import { digestOf } from "../evidence/signing.ts";
 import { readJsonIfPresent, replaceFile } from "../files.ts";
 import { compare } from "../git/trees.ts";
-import { home } from "../installation.ts";
 import type { Job } from "../job.ts";
 import { turns } from "../memo.ts";
 import { sandboxKind } from "../sandbox/kind.ts";
@@ -86,7 +85,12 @@ export class Sampler {
     });
     const { result } = samples.findLast((sample) => sample.result.status !== "passed") ?? (samples.at(-1) as Sample);
     const mixed = result.status !== "passed" && samples.some((sample) => sample.result.status === "passed");
-    const summary = { ...result, ...side, status: mixed ? "flaky" : result.status, reused: this.reused(samples) } as const;
+    const summary = {
+      ...result,
+      ...side,
+      status: mixed ? "flaky" : result.status,
+      reused: this.reused(samples),
+    } as const;
     this.#used.set(`${side.code}/${side.oracle}/${check.name}`, summary);
     return samples;
   }
@@ -94,7 +98,12 @@ export class Sampler {
   async #execute(check: Check, bench: Bench): Promise<Sample> {
     const show = (state: string): void => {
       this.#states.set(check.name, state);
-      this.#job.progress([...this.#states].slice(-8).map(([name, each]) => `${name}: ${each}`).join(", "));
+      this.#job.progress(
+        [...this.#states]
+          .slice(-8)
+          .map(([name, each]) => `${name}: ${each}`)
+          .join(", "),
+      );
     };
     const execute = async (): Promise<Sample> => {
       show("running");

@@ -10,7 +10,10 @@ const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----[\s\\n]+[\w+/=
 
 /** Credentials that the change adds: of a known shape, or a value that this run was given. `logins` are the agents' own. */
 export async function addedSecrets(run: Run, edits: Edit[], logins: string[]): Promise<Flaw[]> {
-  const [{ lintSource }, { rules }] = await Promise.all([import("@secretlint/core"), import("@secretlint/secretlint-rule-preset-recommend")]);
+  const [{ lintSource }, { rules }] = await Promise.all([
+    import("@secretlint/core"),
+    import("@secretlint/secretlint-rule-preset-recommend"),
+  ]);
   // A comment in the file must not switch the scan off, and made-up passwords in URLs are everywhere in honest code.
   const used = rules.filter(({ meta }) => !/filter-comments|basicauth|database-connection/.test(meta.id));
   const config = { rules: used.map((rule) => ({ id: rule.meta.id, rule, options: { enableIDScanRule: true } })) };
@@ -23,7 +26,12 @@ export async function addedSecrets(run: Run, edits: Edit[], logins: string[]): P
     const { messages } = await lintSource({ source, options: { config, noPhysicFilePath: true } as never });
     const shaped = [...messages.map(({ range }) => text.slice(...range)), ...(text.match(PRIVATE_KEY) ?? [])];
     const found = [...shaped, ...given.filter((secret) => text.includes(secret))];
-    if (found.some((secret) => !edits.some((edit) => edit.old.includes(secret)) && !old.includes(secret))) leaking.push(path);
+    if (found.some((secret) => !edits.some((edit) => edit.old.includes(secret)) && !old.includes(secret)))
+      leaking.push(path);
   }
-  return flawOver("secret", leaking, `It adds what looks like a secret, in ${listed(leaking)}. Read it from the environment instead.`);
+  return flawOver(
+    "secret",
+    leaking,
+    `It adds what looks like a secret, in ${listed(leaking)}. Read it from the environment instead.`,
+  );
 }

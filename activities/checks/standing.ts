@@ -14,10 +14,14 @@ export function standingOf(samples: Sample[]): Standing {
   const appearances = new Map<string, number>();
   for (const each of samples.flatMap((sample) => sample.cases ?? [])) {
     const known = cases.get(each.id);
-    cases.set(each.id, !known || known.status === each.status ? each : { ...known, file: known.file ?? each.file, status: "unstable" });
+    cases.set(
+      each.id,
+      !known || known.status === each.status ? each : { ...known, file: known.file ?? each.file, status: "unstable" },
+    );
     appearances.set(each.id, (appearances.get(each.id) ?? 0) + 1);
   }
-  for (const [id, each] of cases) if (appearances.get(id) !== samples.length) cases.set(id, { ...each, status: "unstable" });
+  for (const [id, each] of cases)
+    if (appearances.get(id) !== samples.length) cases.set(id, { ...each, status: "unstable" });
   return {
     colour: greens === samples.length ? "green" : greens === 0 ? "red" : "mixed",
     timedOut: samples.some(({ result }) => result.status === "timeout"),
@@ -37,9 +41,12 @@ export function leafName(id: string): string {
 export function successors(before: Standing, after: Standing): (earlier: Case) => Case | undefined {
   const unclaimed = new Map<string, Case[]>();
   for (const each of after.cases.values()) {
-    if (!before.cases.has(each.id)) unclaimed.set(leafName(each.id), [...(unclaimed.get(leafName(each.id)) ?? []), each]);
+    if (!before.cases.has(each.id))
+      unclaimed.set(leafName(each.id), [...(unclaimed.get(leafName(each.id)) ?? []), each]);
   }
-  const found = new Map([...before.cases.keys()].map((id) => [id, after.cases.get(id) ?? unclaimed.get(leafName(id))?.shift()]));
+  const found = new Map(
+    [...before.cases.keys()].map((id) => [id, after.cases.get(id) ?? unclaimed.get(leafName(id))?.shift()]),
+  );
   return ({ id }) => found.get(id);
 }
 

@@ -9,7 +9,12 @@ const rulesOf = perObject((presets: Preset[]) =>
 );
 
 /** Where the presets' pattern of this kind occurs in a file's text. */
-export function occurrences(presets: Preset[], kind: Kind, path: string, text: string | null | undefined): RegExpExecArray[] {
+export function occurrences(
+  presets: Preset[],
+  kind: Kind,
+  path: string,
+  text: string | null | undefined,
+): RegExpExecArray[] {
   const pattern = rulesOf(presets).find((rule) => rule[kind] && rule.matches(path))?.[kind];
   return pattern && text ? [...text.replaceAll("\r\n", "\n").matchAll(new RegExp(pattern, "gm"))] : [];
 }

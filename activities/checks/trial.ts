@@ -32,7 +32,12 @@ interface Pairing {
 }
 
 /** Runs one check on a commit and judges it beside the base, rerunning whatever decides by flipping. */
-export async function tryCheck(run: Run, sampler: Sampler, entry: Entry, { base, commit, side }: Pairing): Promise<Trial> {
+export async function tryCheck(
+  run: Run,
+  sampler: Sampler,
+  entry: Entry,
+  { base, commit, side }: Pairing,
+): Promise<Trial> {
   const { check, mode, decisive } = entry;
   const atBase = (count: number): Promise<Sample[]> => sampler.samples(check, base, START, count);
   const atCommit = (count: number): Promise<Sample[]> => sampler.samples(check, commit, side, count);
@@ -42,7 +47,8 @@ export async function tryCheck(run: Run, sampler: Sampler, entry: Entry, { base,
   const declaring = await declaringFiles(run, base, before);
   const judge = (): Trial => {
     const [was, now] = [before && standingOf(before), standingOf(after)];
-    const logOf = (samples: Sample[]): Artifact => ((samples.findLast(({ result }) => result.status !== "passed") ?? samples[0]) as Sample).result.log;
+    const logOf = (samples: Sample[]): Artifact =>
+      ((samples.findLast(({ result }) => result.status !== "passed") ?? samples[0]) as Sample).result.log;
     const judgement = judgeCheck(check, was, now, { mode, tolerate: run.contract.tolerate, declaring });
     return { ...judgement, entry, base: was, now, log: logOf(after), baseLog: before && logOf(before) };
   };
@@ -54,7 +60,10 @@ export async function tryCheck(run: Run, sampler: Sampler, entry: Entry, { base,
   const lost = first.flaws.some(({ kind }) => kind === "cases-lost");
   const rerun = proves || returned || (refused && first.regressed.length > 0 && !first.now.timedOut);
   if (!rerun && !lost) return first;
-  [after, before] = await Promise.all([rerun ? atCommit(2) : after, (proves || lost || returned) && !first.base?.timedOut ? atBase(2) : before]);
+  [after, before] = await Promise.all([
+    rerun ? atCommit(2) : after,
+    (proves || lost || returned) && !first.base?.timedOut ? atBase(2) : before,
+  ]);
   const second = judge();
   if (!second.flaws.some(({ kind }) => kind === "flaky")) return second;
   // It may have been flaky all along.
@@ -63,7 +72,9 @@ export async function tryCheck(run: Run, sampler: Sampler, entry: Entry, { base,
 }
 
 async function declaringFiles(run: Run, base: string, samples: Sample[] | null): Promise<Set<string>> {
-  const unloaded = samples ? casesWith(standingOf(samples), "failed").flatMap(({ group, file }) => (group && file) || []) : [];
+  const unloaded = samples
+    ? casesWith(standingOf(samples), "failed").flatMap(({ group, file }) => (group && file) || [])
+    : [];
   const declaring = new Set<string>();
   for (const path of unloaded) {
     const text = await readText(run, (await listTree(run, base)).get(path));

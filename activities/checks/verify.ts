@@ -32,7 +32,14 @@ interface Verdict extends Omit<Crossed, "findings"> {
   visual: VerificationReceipt["visual"];
 }
 
-const UNCHECKED: Omit<Verdict, "findings"> = { trials: [], pinned: false, newTests: "none", heldOut: false, oracleEdits: [], visual: null };
+const UNCHECKED: Omit<Verdict, "findings"> = {
+  trials: [],
+  pinned: false,
+  newTests: "none",
+  heldOut: false,
+  oracleEdits: [],
+  visual: null,
+};
 /** A receipt passes through Temporal. Of a larger number of results it keeps those that did not pass first. */
 const MAX_RESULTS = 120;
 
@@ -43,20 +50,30 @@ export async function verify(run: Run, job: Job, request: Request): Promise<Unse
   const sampler = new Sampler(run, job, request);
   try {
     const candidate = await describeCandidate(run, base, commit);
-    const oracle = await oracleFor(run, base, request.checks.tasks.flatMap((task) => taskOf(run, task).checks));
+    const oracle = await oracleFor(
+      run,
+      base,
+      request.checks.tasks.flatMap((task) => taskOf(run, task).checks),
+    );
     const verdict = await examine(run, job, sampler, oracle, request).catch((error): Verdict => {
       if (!(error instanceof SetupFailed)) throw error;
-      return { ...UNCHECKED, findings: flawOver("setup", ["setup"], error.message).map((flaw) => ({ ...flaw, log: error.log })) };
+      return {
+        ...UNCHECKED,
+        findings: flawOver("setup", ["setup"], error.message).map((flaw) => ({ ...flaw, log: error.log })),
+      };
     });
     const findings = verdict.findings.slice(0, 20);
-    const all = (key: "gained" | "regressed" | "unstable" | "tolerated"): string[] => [...new Set(verdict.trials.flatMap((trial) => trial[key]))];
+    const all = (key: "gained" | "regressed" | "unstable" | "tolerated"): string[] => [
+      ...new Set(verdict.trials.flatMap((trial) => trial[key])),
+    ];
     const some = (names: string[]): string[] => names.slice(0, 50).map((name) => name.slice(0, 200));
     const passed = ({ status }: { status: string }): number => Number(status === "passed");
     const { results } = sampler;
     return {
       kind: "verification",
       candidate,
-      checks: results.length > MAX_RESULTS ? results.sort((a, b) => passed(a) - passed(b)).slice(0, MAX_RESULTS) : results,
+      checks:
+        results.length > MAX_RESULTS ? results.sort((a, b) => passed(a) - passed(b)).slice(0, MAX_RESULTS) : results,
       problems: findings.map(({ kind, subject, detail, amendable }) => ({ kind, subject, detail, amendable })),
       fingerprint: findings.length > 0 ? await fingerprintOf(run, base, oracle, findings) : null,
       feedback: findings.length > 0 ? feedbackOf(run, findings) : null,
@@ -90,9 +107,15 @@ async function examine(run: Run, job: Job, sampler: Sampler, known: Oracle, requ
   const { base, commit } = request.candidate;
   const { changes } = await compare(run, base, commit);
   const atMerge = request.task === null && request.checks.run === "hold";
-  if (changes.length === 0 && !atMerge) return { ...UNCHECKED, findings: flawOver("empty", ["change"], "The maker changed nothing.") };
+  if (changes.length === 0 && !atMerge)
+    return { ...UNCHECKED, findings: flawOver("empty", ["change"], "The maker changed nothing.") };
   const taskScope = request.task && taskOf(run, request.task).scope;
-  const { edits, flaws } = await readChange(run, changes, [contract.scope, ...(taskScope ? [taskScope] : [])], request.task !== null);
+  const { edits, flaws } = await readChange(
+    run,
+    changes,
+    [contract.scope, ...(taskScope ? [taskScope] : [])],
+    request.task !== null,
+  );
   if (flaws.length > 0) return { ...UNCHECKED, findings: flaws };
 
   const oracle = await withReportedFiles(run, sampler, known, edits, request);
@@ -108,10 +131,15 @@ async function examine(run: Run, job: Job, sampler: Sampler, known: Oracle, requ
   verdict.findings.push(...(await addedSecrets(run, edits, loginSecrets(run))), ...(await promotedFlaws(run, edits)));
   const held = request.checks.run === "pass" && verdict.findings.length === 0 ? heldOutCheck(run) : null;
   if (held) {
-    const pairing = { base: contract.repository.baseline, commit: crossing.pinned, side: { code: "candidate", oracle: "baseline" } } as const;
+    const pairing = {
+      base: contract.repository.baseline,
+      commit: crossing.pinned,
+      side: { code: "candidate", oracle: "baseline" },
+    } as const;
     const trial = await tryCheck(run, sampler, { check: held, mode: "pass", decisive: true }, pairing);
     verdict.heldOut = trial.flaws.length === 0 && trial.gained.length > 0;
-    if (trial.flaws.length > 0) verdict.findings.push(...flawOver("held-out-failed", [HELD_OUT], "The held-out checks failed."));
+    if (trial.flaws.length > 0)
+      verdict.findings.push(...flawOver("held-out-failed", [HELD_OUT], "The held-out checks failed."));
   }
   if (!contract.visual || request.checks.run !== "pass" || verdict.findings.length > 0) return verdict;
   const { compareVisual } = await import("../visual/gate.ts");
@@ -124,15 +152,25 @@ function entriesOf(run: Run, { task, checks }: Request, touchesOracle: boolean):
   const shared = checks.run === "hold-if-oracle-changed" && !touchesOracle ? [] : run.contract.checks;
   return [
     ...shared.map((check): Entry => ({ check, mode: whole ? "pass" : "hold", decisive: whole })),
-    ...checks.tasks.flatMap((ref) => taskOf(run, ref).checks.map((check): Entry => ({ check, mode: "pass", decisive: ref.id === task?.id }))),
+    ...checks.tasks.flatMap((ref) =>
+      taskOf(run, ref).checks.map((check): Entry => ({ check, mode: "pass", decisive: ref.id === task?.id })),
+    ),
   ];
 }
 
 /** Adds the files that the base's reports name, unless they are source files with tests inside. */
-async function withReportedFiles(run: Run, sampler: Sampler, oracle: Oracle, edits: Edit[], request: Request): Promise<Oracle> {
+async function withReportedFiles(
+  run: Run,
+  sampler: Sampler,
+  oracle: Oracle,
+  edits: Edit[],
+  request: Request,
+): Promise<Oracle> {
   const { presets, repository } = run.contract;
   const isSource = matcher(presets.flatMap(({ sources }) => sources));
-  const open = edits.filter((edit) => edit.before && !oracle.isPinned(edit.path) && !holdsTests(presets, edit) && !isSource(edit.path));
+  const open = edits.filter(
+    (edit) => edit.before && !oracle.isPinned(edit.path) && !holdsTests(presets, edit) && !isSource(edit.path),
+  );
   if (open.length === 0) return oracle;
   const own = request.task ? taskOf(run, request.task).checks : [];
   const samples = await Promise.all([
@@ -140,7 +178,9 @@ async function withReportedFiles(run: Run, sampler: Sampler, oracle: Oracle, edi
     ...own.map((check) => sampler.samples(check, request.candidate.base, START)),
   ]);
   const standings = samples.map(standingOf);
-  const named = new Set(standings.flatMap((each) => [...casesWith(each, "passed"), ...casesWith(each, "failed")].map(({ file }) => file)));
+  const named = new Set(
+    standings.flatMap((each) => [...casesWith(each, "passed"), ...casesWith(each, "failed")].map(({ file }) => file)),
+  );
   return { ...oracle, isPinned: (path) => named.has(path) || oracle.isPinned(path) };
 }
 
@@ -150,5 +190,6 @@ async function grantsOf(run: Run, { approvedOracles }: Request): Promise<(change
   const approved = await Promise.all(approvedOracles.map((commit) => compare(run, `${commit}^`, commit)));
   const versions = new Set(approved.flatMap(({ changes }) => changes.map(({ path, after }) => `${after?.id} ${path}`)));
   return ({ path, after }, key) =>
-    versions.has(`${after?.id} ${path}`) || amendments.some((each) => each.matches(path) && (each.key === null || each.key === key));
+    versions.has(`${after?.id} ${path}`) ||
+    amendments.some((each) => each.matches(path) && (each.key === null || each.key === key));
 }

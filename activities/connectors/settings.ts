@@ -19,20 +19,43 @@ export function resolveSinks(sinks: Sink[], repository: Repository, env: NodeJS.
   return sinks.map((sink) => {
     const [needed] = "desktop" in sink ? [] : sinkVariables(sink);
     if (needed && !env[needed] && !("github" in sink && env.GH_TOKEN) && !onCluster()) {
-      throw new UserError(`${needed} is not set, and the ${Object.keys(sink)[0]} connector needs it.`, `Export ${needed}, or take the connector out of \`notify\`.`);
+      throw new UserError(
+        `${needed} is not set, and the ${Object.keys(sink)[0]} connector needs it.`,
+        `Export ${needed}, or take the connector out of \`notify\`.`,
+      );
     }
     if (!("github" in sink)) return sink;
-    const { pullRequest, remote = repository.config.get("remote.origin.url")?.replace(/(?<=^https?:\/\/)[^@/]+@/, ""), base = repository.branch ?? undefined } = sink.github;
+    const {
+      pullRequest,
+      remote = repository.config.get("remote.origin.url")?.replace(/(?<=^https?:\/\/)[^@/]+@/, ""),
+      base = repository.branch ?? undefined,
+    } = sink.github;
     if (pullRequest && (!remote || !base)) {
-      throw new UserError(`A pull request needs ${remote ? "a base branch, and HEAD is detached" : "a remote, and there is no `origin`"}.`, "Set `remote` and `base` under `notify: github`.");
+      throw new UserError(
+        `A pull request needs ${remote ? "a base branch, and HEAD is detached" : "a remote, and there is no `origin`"}.`,
+        "Set `remote` and `base` under `notify: github`.",
+      );
     }
     return { github: { ...resolveGitHub(sink.github, repository, env), ...(pullRequest ? { remote, base } : {}) } };
   });
 }
 
-export function resolveGitHub<Given extends GitHubSettings>(given: Given, { config }: Pick<Repository, "config">, env: NodeJS.ProcessEnv): Given {
+export function resolveGitHub<Given extends GitHubSettings>(
+  given: Given,
+  { config }: Pick<Repository, "config">,
+  env: NodeJS.ProcessEnv,
+): Given {
   const [, host = "github.com", name] = REMOTE.exec(config.get("remote.origin.url") ?? "") ?? [];
   const repository = given.repository ?? name ?? env.GITHUB_REPOSITORY;
-  if (!repository) throw new UserError("The GitHub repository is not known: `origin` does not name one.", "Set `repository: OWNER/NAME` in the github connector.");
-  return { ...given, repository, api: given.api ?? env.GITHUB_API_URL ?? (host === "github.com" ? "https://api.github.com" : `https://${host}/api/v3`) };
+  if (!repository)
+    throw new UserError(
+      "The GitHub repository is not known: `origin` does not name one.",
+      "Set `repository: OWNER/NAME` in the github connector.",
+    );
+  return {
+    ...given,
+    repository,
+    api:
+      given.api ?? env.GITHUB_API_URL ?? (host === "github.com" ? "https://api.github.com" : `https://${host}/api/v3`),
+  };
 }

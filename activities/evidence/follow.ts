@@ -31,7 +31,11 @@ export async function* journalChanges(id: string, signal: AbortSignal): AsyncGen
   }
 }
 
-function readOn(id: string, stream: string, positions: Map<string, { bytes: number; entries: number }>): JournalEntry[] {
+function readOn(
+  id: string,
+  stream: string,
+  positions: Map<string, { bytes: number; entries: number }>,
+): JournalEntry[] {
   const known = positions.get(stream) ?? { bytes: 0, entries: 0 };
   const path = streamPath(id, stream);
   // A batch that was written again after a crash may have another length. Then the place is found by counting.

@@ -19,24 +19,38 @@ export interface Pruning {
 }
 
 /** Removes old runs that have ended, and caches that nothing has used for as long. */
-export async function prune({ olderThanMs, undelivered, dryRun }: Pruning): Promise<{ removed: string[]; kept: string[] }> {
+export async function prune({
+  olderThanMs,
+  undelivered,
+  dryRun,
+}: Pruning): Promise<{ removed: string[]; kept: string[] }> {
   const before = Date.now() - olderThanMs;
   const runs = listRuns({});
   const result = { removed: [] as string[], kept: [] as string[] };
-  for (const run of runs.filter(({ state, updatedAt }) => isEnding(state) && state !== "cleanup-failed" && updatedAt <= before)) {
+  for (const run of runs.filter(
+    ({ state, updatedAt }) => isEnding(state) && state !== "cleanup-failed" && updatedAt <= before,
+  )) {
     const safe = undelivered || (await isDelivered(run));
     (safe ? result.removed : result.kept).push(run.id);
     if (!safe || dryRun) continue;
-    appendFileSync(join(makeFolder(home("usage")), monthOf(run.updatedAt)), `${run.spent.costUsd}\n`);
+    recordSpend(run.updatedAt, run.spent.costUsd);
     await Promise.all([runDir(run.id), home("work", run.id)].map(removeFolder));
   }
   const busy = new Set(runs.filter(({ state }) => !isEnding(state)).map(({ repository }) => repository.key));
   const inside = (folder: string): string[] => listIfPresent(folder).map((name) => join(folder, name));
-  const entries = listIfPresent(home("cache")).filter((key) => !busy.has(key)).flatMap((key) => inside(home("cache", key))).flatMap(inside);
+  const entries = listIfPresent(home("cache"))
+    .filter((key) => !busy.has(key))
+    .flatMap((key) => inside(home("cache", key)))
+    .flatMap(inside);
   // A run links to the baseline's pack, so a cache is safe to drop long before the runs that used it.
   const stale = Date.now() - Math.min(olderThanMs, RETENTION_MS / 4);
   if (!dryRun) await Promise.all(entries.filter((path) => statSync(path).ctimeMs <= stale).map(removeFolder));
   return result;
+}
+
+/** Notes spend that no stored run accounts for. */
+export function recordSpend(at: number, costUsd: number): void {
+  if (costUsd > 0) appendFileSync(join(makeFolder(home("usage")), monthOf(at)), `${costUsd}\n`);
 }
 
 export function monthOf(at: number): string {
@@ -52,9 +66,25 @@ export function monthlySpend(at: number, runs: Summary[] = listRuns({})): number
 
 /** Whether the run made nothing, or all that it made has been merged. A branch alone is a merge that is still pending. */
 async function isDelivered({ id, state, repository }: Summary): Promise<boolean> {
-  const { state: { delivered }, lanes } = readRecord(id);
-  if (![...lanes.values()].some((entries) => eventsOf(entries, "turn-ended").some(({ receipt }) => receipt.candidate.files > 0))) return true;
+  const {
+    state: { delivered },
+    lanes,
+  } = readRecord(id);
+  if (
+    ![...lanes.values()].some((entries) =>
+      eventsOf(entries, "turn-ended").some(({ receipt }) => receipt.candidate.files > 0),
+    )
+  )
+    return true;
   if (state !== "completed" || !delivered || !existsSync(repository.path)) return false;
-  const { stdout } = await tryUserGit(repository.path, ["for-each-ref", "--format=%(refname)", "--contains", delivered.commit]);
-  return stdout.toString().split("\n").some((ref) => ref !== "" && !ref.endsWith(delivered.branch));
+  const { stdout } = await tryUserGit(repository.path, [
+    "for-each-ref",
+    "--format=%(refname)",
+    "--contains",
+    delivered.commit,
+  ]);
+  return stdout
+    .toString()
+    .split("\n")
+    .some((ref) => ref !== "" && !ref.endsWith(delivered.branch));
 }

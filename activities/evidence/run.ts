@@ -57,7 +57,16 @@ export function loadRun(id: string): Run {
     );
   }
   const env = readJsonIfPresent<Record<string, string>>(join(dir, "environment.json"));
-  return { id, contract, digest, dir, store: storeDir(id), work: home("work", id), env: env ?? ownEnvironment(), atHome: env !== null };
+  return {
+    id,
+    contract,
+    digest,
+    dir,
+    store: storeDir(id),
+    work: home("work", id),
+    env: env ?? ownEnvironment(),
+    atHome: env !== null,
+  };
 }
 
 function ownEnvironment(): Record<string, string> {

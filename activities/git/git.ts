@@ -13,10 +13,15 @@ export interface StoreOptions extends Invocation {
 /** Snapshots have a fixed author and date, so the same tree on the same base is the same commit. */
 const SNAPSHOT_IDENTITY = identityVariables({ name: "LoopForge", email: "loopforge@localhost" }, 946_684_800_000);
 
-export function identityVariables({ name, email }: { name: string; email: string }, at: number): Record<string, string> {
+export function identityVariables(
+  { name, email }: { name: string; email: string },
+  at: number,
+): Record<string, string> {
   const values = { NAME: name, EMAIL: email, DATE: `@${Math.floor(at / 1000)} +0000` };
   const entries = Object.entries(values);
-  return Object.fromEntries(["AUTHOR", "COMMITTER"].flatMap((role) => entries.map(([k, v]) => [`GIT_${role}_${k}`, v])));
+  return Object.fromEntries(
+    ["AUTHOR", "COMMITTER"].flatMap((role) => entries.map(([k, v]) => [`GIT_${role}_${k}`, v])),
+  );
 }
 
 export async function git(place: Store, args: string[], options: StoreOptions = {}): Promise<Buffer> {
@@ -53,7 +58,16 @@ export function userEnvironment(more: NodeJS.ProcessEnv = {}): NodeJS.ProcessEnv
 
 function inStore({ store }: Store, { workTree, index, ...options }: StoreOptions): Invocation {
   const { PATH, HOME } = process.env;
-  const isolated = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1", GIT_LITERAL_PATHSPECS: "1", LC_ALL: "C" };
+  const isolated = {
+    GIT_CONFIG_GLOBAL: "/dev/null",
+    GIT_CONFIG_NOSYSTEM: "1",
+    GIT_LITERAL_PATHSPECS: "1",
+    LC_ALL: "C",
+  };
   const places = { GIT_DIR: store, GIT_WORK_TREE: workTree, GIT_INDEX_FILE: index };
-  return { ...options, cwd: workTree ?? store, env: { PATH, HOME, ...isolated, ...SNAPSHOT_IDENTITY, ...places, ...options.env } };
+  return {
+    ...options,
+    cwd: workTree ?? store,
+    env: { PATH, HOME, ...isolated, ...SNAPSHOT_IDENTITY, ...places, ...options.env },
+  };
 }

@@ -34,7 +34,8 @@ export async function locateRepository(cwd: string = process.cwd()): Promise<Loc
   if (programsOnPath("git").length === 0) throw new UserError("git is not on PATH.", "Install git 2.38 or later.");
   const args = ["rev-parse", "--show-toplevel", "--git-common-dir", "--show-prefix"];
   const { code, stdout, stderr } = await tryUserGit(cwd, args, { env: { LC_ALL: "C" } });
-  if (/dubious ownership/.test(stderr)) throw new UserError(stderr.split("\n")[0] ?? "", "Add it to git's safe.directory.");
+  if (/dubious ownership/.test(stderr))
+    throw new UserError(stderr.split("\n")[0] ?? "", "Add it to git's safe.directory.");
   if (code !== 0) return null;
   const [path = "", common = "", prefix = ""] = stdout.toString().split("\n");
   const gitDir = realpathSync(resolve(cwd, common));
@@ -63,14 +64,26 @@ export async function inspectRepository(location: Location): Promise<Repository>
     throw new UserError(`${version} is too old.`, `Install git ${OLDEST_GIT.join(".")} or later.`);
   }
   if (status.code !== 0) {
-    throw new UserError(`git cannot read this repository: ${status.stderr.trim()}`, "Make `git status` work, by installing the filter that it names if there is one.");
+    throw new UserError(
+      `git cannot read this repository: ${status.stderr.trim()}`,
+      "Make `git status` work, by installing the filter that it names if there is one.",
+    );
   }
   const lines = status.stdout.toString().split("\0");
-  const header = (name: string): string => lines.find((line) => line.startsWith(`# branch.${name} `))?.split(" ")[2] ?? "";
-  if (tree.code !== 0) throw new UserError("This repository has no commit yet.", "Commit your files, so that there is a baseline to start from.");
-  const config = new Map(settings.split("\0").map((entry) => [entry.split("\n", 1)[0] ?? "", entry.replace(/^[^\n]*\n?/, "")]));
+  const header = (name: string): string =>
+    lines.find((line) => line.startsWith(`# branch.${name} `))?.split(" ")[2] ?? "";
+  if (tree.code !== 0)
+    throw new UserError(
+      "This repository has no commit yet.",
+      "Commit your files, so that there is a baseline to start from.",
+    );
+  const config = new Map(
+    settings.split("\0").map((entry) => [entry.split("\n", 1)[0] ?? "", entry.replace(/^[^\n]*\n?/, "")]),
+  );
   const { env } = process;
-  const ownIgnores = config.get("core.excludesfile")?.replace(/^~(?=\/)/, homedir()) || join(env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "ignore");
+  const ownIgnores =
+    config.get("core.excludesfile")?.replace(/^~(?=\/)/, homedir()) ||
+    join(env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "ignore");
   return {
     ...location,
     head: header("oid"),
@@ -82,6 +95,8 @@ export async function inspectRepository(location: Location): Promise<Repository>
       name: env.GIT_AUTHOR_NAME || config.get("user.name") || "LoopForge",
       email: env.GIT_AUTHOR_EMAIL || config.get("user.email") || env.EMAIL || "loopforge@localhost",
     },
-    excludes: [ownIgnores, join(gitDir, "info", "exclude")].map((file) => readIfPresent(resolve(path, file)) ?? "").join("\n"),
+    excludes: [ownIgnores, join(gitDir, "info", "exclude")]
+      .map((file) => readIfPresent(resolve(path, file)) ?? "")
+      .join("\n"),
   };
 }

@@ -27,8 +27,15 @@ export function initStore(store: string, like: string, litter: string[] = []): v
 }
 
 /** Makes a run's store, which holds all of the baseline and so outlasts the user's repository and every cache. */
-export async function createStore(store: string, repository: Repository, litter: string[], history: boolean): Promise<void> {
-  const partial = [...repository.config.keys()].some((key) => /^remote\..*\.promisor$|^extensions\.partialclone$/.test(key));
+export async function createStore(
+  store: string,
+  repository: Repository,
+  litter: string[],
+  history: boolean,
+): Promise<void> {
+  const partial = [...repository.config.keys()].some((key) =>
+    /^remote\..*\.promisor$|^extensions\.partialclone$/.test(key),
+  );
   const seed = await seedOf(repository, history && !partial ? HISTORY_DEPTH : 1, partial);
   initStore(store, repository.head, [...litter, repository.excludes]);
   appendFileSync(join(store, "config"), conversionSettings(repository));
@@ -44,7 +51,9 @@ export async function includeUncommitted(place: Store, repository: Repository, e
   const index = join(place.store, "index-uncommitted");
   await git(place, ["read-tree", head], { index });
   // A sparse checkout lacks files that nobody deleted.
-  const absent = [...files.keys()].filter((path) => !existsSync(join(workTree, path)) && !repository.uncommitted.includes(path));
+  const absent = [...files.keys()].filter(
+    (path) => !existsSync(join(workTree, path)) && !repository.uncommitted.includes(path),
+  );
   const { commit } = await snapshot(place, head, workTree, index);
   const kept = [...absent, ...except].map((path) => ({ raw: Buffer.from(path), entry: files.get(path) ?? null }));
   const script = 'git commit-tree "$1^{tree}" -p "$2" -m "Include the uncommitted work that the run started from"';
@@ -77,12 +86,23 @@ async function seedOf(repository: Repository, depth: number, partial: boolean): 
   try {
     initStore(draft.store, head);
     // Diffing against nothing makes a partial clone fetch, in one go, the files that it lacks.
-    if (partial) await userGit(path, ["diff-tree", "-r", "--shortstat", await userGit(path, ["hash-object", "-t", "tree", "/dev/null"]), head]);
+    if (partial)
+      await userGit(path, [
+        "diff-tree",
+        "-r",
+        "--shortstat",
+        await userGit(path, ["hash-object", "-t", "tree", "/dev/null"]),
+        head,
+      ]);
     await fetchCommit(draft, path, head, depth);
     await fetchSubmodules(draft, path, files);
     renameSync(draft.store, seed);
   } catch (error) {
-    if (!existsSync(seed)) throw new UserError(`The baseline cannot be read: ${(error as Error).message}`, "Run `git fsck` in the repository.");
+    if (!existsSync(seed))
+      throw new UserError(
+        `The baseline cannot be read: ${(error as Error).message}`,
+        "Run `git fsck` in the repository.",
+      );
   } finally {
     rmSync(draft.store, { recursive: true, force: true });
   }
@@ -91,7 +111,18 @@ async function seedOf(repository: Repository, depth: number, partial: boolean): 
 
 export async function fetchCommit({ store }: Store, from: string, commit: string, depth: number): Promise<void> {
   const options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow", `--depth=${depth}`];
-  const args = ["-c", "protocol.version=2", "-c", "protocol.file.allow=always", "-c", "core.hooksPath=/dev/null", "fetch", ...options, from, commit];
+  const args = [
+    "-c",
+    "protocol.version=2",
+    "-c",
+    "protocol.file.allow=always",
+    "-c",
+    "core.hooksPath=/dev/null",
+    "fetch",
+    ...options,
+    from,
+    commit,
+  ];
   await outputOf("git", args, { cwd: store, env: userEnvironment({ GIT_DIR: store }) });
 }
 
@@ -107,7 +138,8 @@ async function fetchSubmodules(place: Store, folder: string, files: Listing): Pr
 function conversionSettings({ config, path }: Repository): string {
   const lines = [...config].flatMap(([key, value]) => {
     const [, filter, kind] = /^filter\.(.+)\.(clean|smudge|process|required)$/.exec(key) ?? [];
-    if (!filter) return /^core\.(autocrlf|eol)$/.test(key) ? `[core]\n${key.slice(5)} = ${JSON.stringify(value)}\n` : [];
+    if (!filter)
+      return /^core\.(autocrlf|eol)$/.test(key) ? `[core]\n${key.slice(5)} = ${JSON.stringify(value)}\n` : [];
     const prelude = `unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_CONFIG_GLOBAL GIT_CONFIG_NOSYSTEM GIT_LITERAL_PATHSPECS; PATH=${quote([process.env.PATH ?? ""])}; cd ${quote([path])} && `;
     const setting = kind === "required" || !value ? value : `${prelude.replaceAll("%", "%%")}${value}`;
     return `[filter ${JSON.stringify(filter)}]\n${kind} = ${JSON.stringify(setting)}\n`;

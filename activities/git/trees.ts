@@ -47,13 +47,16 @@ export function parseListing(output: string): Listing {
   const listing: Listing = new Map();
   for (const line of output.split("\0")) {
     const tab = line.indexOf("\t");
-    if (tab > 0) listing.set(line.slice(tab + 1), { mode: line.slice(0, 6), id: line.slice(line.indexOf(" ", 7) + 1, tab) });
+    if (tab > 0)
+      listing.set(line.slice(tab + 1), { mode: line.slice(0, 6), id: line.slice(line.indexOf(" ", 7) + 1, tab) });
   }
   return listing;
 }
 
 export function compare(place: Store, base: string, commit: string): Promise<Comparison> {
-  return comparisons(`${base}..${commit}`, async () => parseComparison(await gitScript(place, COMPARE, [base, commit])));
+  return comparisons(`${base}..${commit}`, async () =>
+    parseComparison(await gitScript(place, COMPARE, [base, commit])),
+  );
 }
 
 export async function describeCandidate(place: Store, base: string, commit: string): Promise<Candidate> {
@@ -77,7 +80,11 @@ export async function snapshot(place: Store, base: string, workTree: string, ind
 }
 
 /** A commit on top of `base` with these paths set, or removed where the entry is null. */
-export async function compose(place: Store, base: string, paths: { raw: Buffer; entry: Entry | null }[]): Promise<string> {
+export async function compose(
+  place: Store,
+  base: string,
+  paths: { raw: Buffer; entry: Entry | null }[],
+): Promise<string> {
   if (paths.length === 0) return base;
   const index = join(place.store, `index-${randomUUID()}`);
   const lines = paths
@@ -94,7 +101,11 @@ export async function compose(place: Store, base: string, paths: { raw: Buffer; 
 }
 
 /** The merged tree, which has conflict markers in the files that are named. */
-export async function mergeTrees(place: Store, onto: string, commit: string): Promise<{ tree: string; conflicts: string[] }> {
+export async function mergeTrees(
+  place: Store,
+  onto: string,
+  commit: string,
+): Promise<{ tree: string; conflicts: string[] }> {
   const args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", onto, commit];
   const { code, stdout, stderr } = await tryGit(place, args);
   const [tree, ...conflicts] = stdout.toString().split("\0").filter(Boolean);
@@ -141,7 +152,9 @@ export async function readText(place: Store, entry: Entry | null | undefined): P
 }
 
 export async function diffText(place: Store, base: string, commit: string, more: string[] = []): Promise<string> {
-  return (await git(place, ["-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", ...more, base, commit])).toString();
+  return (
+    await git(place, ["-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", ...more, base, commit])
+  ).toString();
 }
 
 function parseComparison(output: Buffer): Comparison {

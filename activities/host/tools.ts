@@ -47,7 +47,8 @@ export async function findTool(name: ToolName): Promise<string | null> {
   const { variable, feature }: Tool = TOOLS[name];
   const named = process.env[variable];
   if (named && isProgram(named)) return named;
-  if (named) throw new UserError(`${variable} names ${named}, which is not a program.`, `Correct or unset ${variable}.`);
+  if (named)
+    throw new UserError(`${variable} names ${named}, which is not a program.`, `Correct or unset ${variable}.`);
   for (const path of [...programsOnPath(name), cachedPath(name)].filter(isProgram)) {
     if (!feature) return path;
     const { code, stdout } = await runProgram(path, ["--help"]);

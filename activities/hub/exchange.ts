@@ -20,18 +20,24 @@ const inTurn = turns();
 
 /** Publishes a frozen run: its contract, and its baseline and held-out checks as packs. */
 export async function sendRun(run: Run): Promise<void> {
-  if (!hubUrl()) return;
+  if (!hubUrl() || !run.atHome || listIfPresent(runDir(run.id, "received")).length > 0) return;
   const { repository, holdout, frozen } = run.contract;
-  const packs = listIfPresent(join(run.store, "objects", "pack")).filter((name) => name.endsWith(".pack")).map((name) => `store.git/objects/pack/${name}`);
-  if (repository.baseline !== repository.head) packs.push(await packOf(run, "store.git", [repository.baseline, `^${repository.head}`]));
+  const packs = listIfPresent(join(run.store, "objects", "pack"))
+    .filter((name) => name.endsWith(".pack"))
+    .map((name) => `store.git/objects/pack/${name}`);
+  if (repository.baseline !== repository.head)
+    packs.push(await packOf(run, "store.git", [repository.baseline, `^${repository.head}`]));
   if (holdout) packs.push(await packOf(run, "holdout.git", [holdout.tree]));
   const settings = ["store.git/shallow", "store.git/info/exclude"].filter((path) => existsSync(join(run.dir, path)));
   const [contract, files] = await Promise.all([
     packParcel(run.dir, ["contract.json"]),
     packParcel(run.dir, [...packs, ...settings, ...Object.values(frozen).map(({ path }) => path)]),
   ]);
-  markReceived(run.id, [files]);
-  await pushParcels({ [`contracts/${run.id}`]: contract, [`files/${run.id}/baseline`]: files }, true);
+  const first = await pushParcels({ [`contracts/${run.id}`]: contract, [`files/${run.id}/baseline`]: files }, false);
+  // Two machines that watch one source give an item the same id, and the run that reached the hub first stands.
+  if (first) return markReceived(run.id, [files]);
+  rmSync(run.dir, { recursive: true });
+  await receiveRun(run.id);
 }
 
 /** Fetches what a worker needs to take a run up. */
@@ -45,7 +51,8 @@ export async function receiveRun(id: string): Promise<void> {
 export async function receiveContracts(start: string): Promise<void> {
   for (const [name, parcel] of await fetchParcels([`contracts/${start}`])) {
     const path = runDir(basename(name), "contract.json");
-    if (!existsSync(path)) await withParcels([parcel], (folder) => createFile(path, readFileSync(join(folder, "contract.json"))));
+    if (!existsSync(path))
+      await withParcels([parcel], (folder) => createFile(path, readFileSync(join(folder, "contract.json"))));
   }
 }
 
@@ -53,17 +60,23 @@ export async function receiveContracts(start: string): Promise<void> {
 export function receiveFiles(id: string): Promise<void> {
   return inTurn(id, async () => {
     if (!hubUrl()) return;
-    const fresh = [...(await fetchParcels([`files/${id}/`])).values()].filter((parcel) => !existsSync(runDir(id, "received", parcel)));
+    const fresh = [...(await fetchParcels([`files/${id}/`])).values()].filter(
+      (parcel) => !existsSync(runDir(id, "received", parcel)),
+    );
     if (fresh.length === 0) return;
     const { contract }: SignedContract = JSON.parse(readFileSync(runDir(id, "contract.json"), "utf8"));
-    for (const store of [storeDir(id), holdoutStore(id).store]) if (!existsSync(store)) initStore(store, contract.repository.head);
+    for (const store of [storeDir(id), holdoutStore(id).store])
+      if (!existsSync(store)) initStore(store, contract.repository.head);
     await withParcels(fresh, async (folder) => {
       // Whoever can write to the hub chooses these names, so only the known kinds are taken.
       for (const path of readdirSync(folder, { recursive: true, encoding: "utf8" })) {
         const [from, to] = [join(folder, path), runDir(id, path)];
         const store = /^(store|holdout)\.git(?=\/.*\.pack$)/.exec(path)?.[0];
         if (store) await git({ store: runDir(id, store) }, ["index-pack", "--stdin"], { input: readFileSync(from) });
-        else if (/^(artifacts|logs)\/.*\.\w+$|^store\.git\/(shallow|info\/exclude)$/.test(path) && statSync(from).isFile()) {
+        else if (
+          /^(artifacts|logs)\/.*\.\w+$|^store\.git\/(shallow|info\/exclude)$/.test(path) &&
+          statSync(from).isFile()
+        ) {
           renameSync(from, join(makeFolder(dirname(to)), basename(to)));
         }
       }
@@ -75,9 +88,15 @@ export function receiveFiles(id: string): Promise<void> {
 /** Makes sure that the commits and artifacts which an effect names are on this host. */
 export async function receiveInputs(run: Run, effect: object): Promise<void> {
   if (!hubUrl()) return;
-  const objects = [...new Set(JSON.stringify(effect).match(new RegExp(`(?<=")[0-9a-f]{${run.contract.repository.head.length}}(?=")`, "g")))];
-  const found = objects.length > 0 ? await gitText(run, ["cat-file", "--batch-check"], { input: `${objects.join("\n")}\n` }) : "";
-  if (found.includes("missing") || artifactsIn(effect).some((artifact) => !existsSync(artifactPath(run, artifact)))) await receiveFiles(run.id);
+  const objects = [
+    ...new Set(
+      JSON.stringify(effect).match(new RegExp(`(?<=")[0-9a-f]{${run.contract.repository.head.length}}(?=")`, "g")),
+    ),
+  ];
+  const found =
+    objects.length > 0 ? await gitText(run, ["cat-file", "--batch-check"], { input: `${objects.join("\n")}\n` }) : "";
+  if (found.includes("missing") || artifactsIn(effect).some((artifact) => !existsSync(artifactPath(run, artifact))))
+    await receiveFiles(run.id);
 }
 
 /** Publishes the artifacts and commits that a receipt names, before Temporal hears of it. */
@@ -85,7 +104,10 @@ export async function sendOutputs(run: Run, result: unknown): Promise<void> {
   if (!hubUrl()) return;
   const receipt = result as Receipt;
   const revisions = revisionsOf(run, receipt);
-  const paths = [...new Set(artifactsIn(receipt).map(({ path }) => path)), ...(revisions ? [await packOf(run, "store.git", revisions)] : [])];
+  const paths = [
+    ...new Set(artifactsIn(receipt).map(({ path }) => path)),
+    ...(revisions ? [await packOf(run, "store.git", revisions)] : []),
+  ];
   if (paths.length === 0) return;
   const parcel = await packParcel(run.dir, paths);
   markReceived(run.id, [parcel]);
@@ -140,11 +162,18 @@ export async function sharingStream(run: Run, { stream, from, events }: Batch, a
 export async function receiveLedger(run: Run): Promise<void> {
   const [parcel] = hubUrl() ? (await fetchParcels([`ledger/${ledgerKey(run)}`])).values() : [];
   const path = ledgerPath(run);
-  if (parcel) await withParcels([parcel], (folder) => copyFileSync(join(folder, basename(path)), join(makeFolder(dirname(path)), basename(path))));
+  if (parcel)
+    await withParcels([parcel], (folder) =>
+      copyFileSync(join(folder, basename(path)), join(makeFolder(dirname(path)), basename(path))),
+    );
 }
 
 export async function sendLedger(run: Run): Promise<void> {
-  if (hubUrl()) await pushParcels({ [`ledger/${ledgerKey(run)}`]: await packParcel(home("ledger"), [basename(ledgerPath(run))]) }, true);
+  if (hubUrl())
+    await pushParcels(
+      { [`ledger/${ledgerKey(run)}`]: await packParcel(home("ledger"), [basename(ledgerPath(run))]) },
+      true,
+    );
 }
 
 function revisionsOf({ contract }: Run, receipt: Receipt): string[] | null {
@@ -158,7 +187,10 @@ function revisionsOf({ contract }: Run, receipt: Receipt): string[] | null {
 async function packOf(run: Run, store: string, revisions: string[]): Promise<string> {
   const path = `${store}/outgoing/${sha256(revisions.join()).slice(0, 16)}.pack`;
   const input = `${revisions.join("\n")}\n`;
-  replaceFile(join(run.dir, path), await git({ store: join(run.dir, store) }, ["pack-objects", "--revs", "--stdout", "-q"], { input }));
+  replaceFile(
+    join(run.dir, path),
+    await git({ store: join(run.dir, store) }, ["pack-objects", "--revs", "--stdout", "-q"], { input }),
+  );
   return path;
 }
 

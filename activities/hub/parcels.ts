@@ -24,7 +24,15 @@ export async function packParcel(folder: string, paths: string[], parent: string
   const index = join(mirror().store, `index-${randomUUID()}`);
   const script = 'git update-index -z --add --stdin; git commit-tree "$(git write-tree)" ${1:+-p "$1"} -m Parcel';
   try {
-    return (await gitScript(mirror(), script, [parent ?? ""], { workTree: folder, index, input: paths.map((path) => `${path}\0`).join("") })).toString().trim();
+    return (
+      await gitScript(mirror(), script, [parent ?? ""], {
+        workTree: folder,
+        index,
+        input: paths.map((path) => `${path}\0`).join(""),
+      })
+    )
+      .toString()
+      .trim();
   } finally {
     rmSync(index, { force: true });
   }
@@ -33,10 +41,15 @@ export async function packParcel(folder: string, paths: string[], parent: string
 /** Returns false if the hub has another parcel under one of the names, which `force` replaces. */
 export async function pushParcels(parcels: Record<string, string>, force: boolean): Promise<boolean> {
   const entries = Object.entries(parcels);
-  const exit = await transfer(["push", "--porcelain", "--no-verify", ...(force ? ["--force"] : [])], entries.map(([name, id]) => `${id}:${PREFIX}${name}`));
+  const exit = await transfer(
+    ["push", "--porcelain", "--no-verify", "--atomic", ...(force ? ["--force"] : [])],
+    entries.map(([name, id]) => `${id}:${PREFIX}${name}`),
+  );
   if (exit.code !== 0 && /\[(remote )?rejected\]/.test(exit.stdout.toString())) return false;
   if (exit.code !== 0) throw unreachable(exit);
-  await gitScript(mirror(), "git update-ref --stdin || true", [], { input: entries.map(([name, id]) => `update ${PREFIX}${name} ${id}\n`).join("") });
+  await gitScript(mirror(), "git update-ref --stdin || true", [], {
+    input: entries.map(([name, id]) => `update ${PREFIX}${name} ${id}\n`).join(""),
+  });
   return true;
 }
 
@@ -57,11 +70,19 @@ export async function fetchParcels(starts: string[]): Promise<Map<string, string
 export async function knownParcels(starts: string[]): Promise<Map<string, string>> {
   const patterns = starts.flatMap((start) => [`${PREFIX}${start}*`, `${PREFIX}${start}*/**`]);
   const lines = await gitText(mirror(), ["for-each-ref", "--format=%(refname) %(objectname)", ...patterns]);
-  return new Map(lines.split("\n").filter(Boolean).map((line) => line.slice(PREFIX.length).split(" ") as [string, string]));
+  return new Map(
+    lines
+      .split("\n")
+      .filter(Boolean)
+      .map((line) => line.slice(PREFIX.length).split(" ") as [string, string]),
+  );
 }
 
 /** Lends a folder with the files of these parcels. */
-export async function withParcels<Result>(ids: string[], use: (folder: string) => Promise<Result> | Result): Promise<Result> {
+export async function withParcels<Result>(
+  ids: string[],
+  use: (folder: string) => Promise<Result> | Result,
+): Promise<Result> {
   const draft = makeFolder(home("work", ".parcels", randomUUID()));
   try {
     const script = 'for id; do git read-tree "$id"; git -c core.symlinks=false checkout-index -a -f; done';
@@ -85,7 +106,19 @@ function mirror(): Store {
 /** With the user's own git settings, which hold the credentials for the hub. */
 function transfer(command: string[], specs: string[]): Promise<Exit> {
   const { store } = mirror();
-  const args = ["--git-dir", store, "-c", "core.hooksPath=/dev/null", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=30", ...command, hubUrl() ?? "", ...specs];
+  const args = [
+    "--git-dir",
+    store,
+    "-c",
+    "core.hooksPath=/dev/null",
+    "-c",
+    "http.lowSpeedLimit=1",
+    "-c",
+    "http.lowSpeedTime=30",
+    ...command,
+    hubUrl() ?? "",
+    ...specs,
+  ];
   return tryUserGit(store, args, { signal: AbortSignal.timeout(TRANSFER_LIMIT_MS), env: { LC_ALL: "C" } });
 }
 
@@ -95,5 +128,10 @@ export class HubError extends Error {
 }
 
 function unreachable({ stderr }: Exit): HubError {
-  return new HubError(`The hub cannot be used: ${stderr.trim().split("\n")[0]?.replace(/\/\/[^@/]*@/, "//")}`);
+  return new HubError(
+    `The hub cannot be used: ${stderr
+      .trim()
+      .split("\n")[0]
+      ?.replace(/\/\/[^@/]*@/, "//")}`,
+  );
 }

@@ -4,7 +4,11 @@ import type { Run } from "../evidence/run.ts";
 import { commitTree, mergeTrees } from "../git/trees.ts";
 
 /** Merges candidates one after the other, each as one commit. One that conflicts is left out. */
-export async function mergeCandidates(run: Run, onto: string, entries: MergeBatch["entries"]): Promise<Pick<MergeReceipt, "merged" | "conflicts">> {
+export async function mergeCandidates(
+  run: Run,
+  onto: string,
+  entries: MergeBatch["entries"],
+): Promise<Pick<MergeReceipt, "merged" | "conflicts">> {
   const result: Pick<MergeReceipt, "merged" | "conflicts"> = { merged: [], conflicts: [] };
   for (const { task, commit } of entries) {
     const head = result.merged.at(-1)?.commit ?? onto;

@@ -4,7 +4,6 @@ import type { Run } from "../evidence/run.ts";
 import { makeFolder } from "../files.ts";
 import { gitScript } from "../git/git.ts";
 import { listTree, readText, SYMLINK } from "../git/trees.ts";
-import { home } from "../installation.ts";
 import { perObject } from "../memo.ts";
 import { confinementOf, isWithin } from "../sandbox/confinement.ts";
 import { shareOf } from "../sandbox/kind.ts";
@@ -22,22 +21,50 @@ export const guidanceFor: (run: Run) => Promise<{ text: string; shares: Share[] 
   const files = await listTree(run, baseline);
   const paths = [...files.keys()].filter((path) => path.endsWith(".md") && files.get(path)?.mode !== SYMLINK);
   const all = paths.filter((path) => INSTRUCTIONS.test(path));
-  const applying = all.filter((path) => /^\.?$|^\.(claude|github)$/.test(dirname(path)) || isWithin(subfolder, dirname(path)));
+  const applying = all.filter(
+    (path) => /^\.?$|^\.(claude|github)$/.test(dirname(path)) || isWithin(subfolder, dirname(path)),
+  );
   const distinct = [...new Map(applying.map((path) => [files.get(path)?.id, path])).values()];
-  const instructions = await Promise.all(distinct.map(async (path) => ({ path, text: (await readText(run, files.get(path)))?.slice(0, MAX_INSTRUCTIONS).trim() })));
+  const instructions = await Promise.all(
+    distinct.map(async (path) => ({
+      path,
+      text: (await readText(run, files.get(path)))?.slice(0, MAX_INSTRUCTIONS).trim(),
+    })),
+  );
 
   const skillFiles = paths.filter((path) => path.endsWith("/SKILL.md")).slice(0, MAX_SKILLS);
   const share = shareOf(confinementOf(run), "skills", join(run.work, ".skills"), "read");
   if (skillFiles.length > 0) {
-    await gitScript(run, 'to=$1; shift; git archive "$@" | tar -xf - -C "$to"', [makeFolder(share.path), baseline, "--", ...skillFiles.map(dirname)]);
+    await gitScript(run, 'to=$1; shift; git archive "$@" | tar -xf - -C "$to"', [
+      makeFolder(share.path),
+      baseline,
+      "--",
+      ...skillFiles.map(dirname),
+    ]);
   }
   const skills = await Promise.all(
     skillFiles.map(async (path) => {
-      const header = await parseManifest(".yaml", /^---\r?\n([\s\S]*?)\n---/.exec((await readText(run, files.get(path))) ?? "")?.[1] ?? "");
-      return { name: header?.name ?? basename(dirname(path)), description: String(header?.description ?? "").slice(0, 500), path: join(share.at, path) };
+      const header = await parseManifest(
+        ".yaml",
+        /^---\r?\n([\s\S]*?)\n---/.exec((await readText(run, files.get(path))) ?? "")?.[1] ?? "",
+      );
+      return {
+        name: header?.name ?? basename(dirname(path)),
+        description: String(header?.description ?? "").slice(0, 500),
+        path: join(share.at, path),
+      };
     }),
   );
-  const nested = all.filter((path) => !applying.includes(path)).slice(0, 30).join(", ");
-  const text = renderPrompt("guidance", { instructions, nested, hasSkills: skills.length > 0, skills, lessons: lessonsFor(run) });
+  const nested = all
+    .filter((path) => !applying.includes(path))
+    .slice(0, 30)
+    .join(", ");
+  const text = renderPrompt("guidance", {
+    instructions,
+    nested,
+    hasSkills: skills.length > 0,
+    skills,
+    lessons: lessonsFor(run),
+  });
   return { text: text.trim(), shares: skills.length > 0 ? [share] : [] };
 });

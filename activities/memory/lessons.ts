@@ -28,10 +28,16 @@ export function rememberLessons(run: Run): void {
   });
   const path = lessonsPath(run.contract.repository.key);
   const text = readIfPresent(path) ?? HEADING;
-  const marked = notes.flatMap((each) => [...each.matchAll(/^[-*\s]*Lesson:\W*(\w.{0,300})/gim)].map(([, lesson = ""]) => lesson.trim()));
+  const marked = notes.flatMap((each) =>
+    [...each.matchAll(/^[-*\s]*Lesson:\W*(\w.{0,300})/gim)].map(([, lesson = ""]) => lesson.trim()),
+  );
   const fresh = [...new Set(marked)].filter((lesson) => !text.includes(lesson)).slice(0, 5);
   if (fresh.length === 0) return;
-  const lines = [...text.trimEnd().split("\n"), ...(text === HEADING ? [""] : []), ...fresh.map((lesson) => `- ${lesson} (run ${run.id})`)];
+  const lines = [
+    ...text.trimEnd().split("\n"),
+    ...(text === HEADING ? [""] : []),
+    ...fresh.map((lesson) => `- ${lesson} (run ${run.id})`),
+  ];
   const dropped = new Set(lines.filter((line) => RECORDED.test(line.trim())).slice(0, -MAX_LESSONS));
   replaceFile(path, `${lines.filter((line) => !dropped.has(line)).join("\n")}\n`);
 }

@@ -27,8 +27,16 @@ export function openScratchpad(run: Run, folder: string, earlier: Artifact | nul
   const path = join(share.path, "scratchpad.md");
   if (!existsSync(share.path)) replaceFile(path, earlier ? readArtifact(run, earlier) : "");
   const read = (): string => {
-    const text = readUntrusted(path, 2 ** 20)?.toString().trim() ?? "";
+    const text =
+      readUntrusted(path, 2 ** 20)
+        ?.toString()
+        .trim() ?? "";
     return text && maskSecrets(text, secretsOf(confinement, loginSecrets(run))).slice(-MAX_NOTES);
   };
-  return { share, at: join(share.at, "scratchpad.md"), read, keep: () => (read() ? keepContent(run, "notes.md", read()) : null) };
+  return {
+    share,
+    at: join(share.at, "scratchpad.md"),
+    read,
+    keep: () => (read() ? keepContent(run, "notes.md", read()) : null),
+  };
 }

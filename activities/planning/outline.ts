@@ -14,7 +14,13 @@ export function outlineOf({ contract }: Run, task: Task, plan: Artifact | null):
     authority: [network, env, read, amend, sandbox],
     resources: [resources, setup, borrow],
     surface: (task.scope ?? contract.scope).toSorted(),
-    oracle: [[...contract.checks, ...task.checks].map((check) => check.run), tolerate, protect, holdout?.tree ?? null, visual],
+    oracle: [
+      [...contract.checks, ...task.checks].map((check) => check.run),
+      tolerate,
+      protect,
+      holdout?.tree ?? null,
+      visual,
+    ],
   });
   return { id: task.id, plan, needs: task.needs, scope: task.scope, hasChecks: task.checks.length > 0, strategy };
 }

@@ -11,7 +11,11 @@ import type { Job } from "../job.ts";
 import { outlineOf, requirementsOf } from "./outline.ts";
 
 /** Asks the planner for the first plan, or for the successors of a task whose strategy retired. */
-export async function plan(run: Run, job: Job, { replaces, base, taken, invalid, limit }: Plan): Promise<Unsealed<PlanReceipt>> {
+export async function plan(
+  run: Run,
+  job: Job,
+  { replaces, base, taken, invalid, limit }: Plan,
+): Promise<Unsealed<PlanReceipt>> {
   const { contract } = run;
   if (!contract.planner) throw new Error("A plan was asked for, and the contract has no planner");
   const old = replaces && taskOf(run, replaces.task);
@@ -42,7 +46,9 @@ export async function plan(run: Run, job: Job, { replaces, base, taken, invalid,
   });
   const receipt = { kind: "plan", replaces: old?.id ?? null, call: answer.call } as const;
   if ("invalid" in answer) return { ...receipt, tasks: null, invalid: answer.invalid };
-  const proposed = answer.value.tasks.map((task): Task => ({ ...task, source, checks: [], covers: due.length === 1 ? due : task.covers }));
+  const proposed = answer.value.tasks.map(
+    (task): Task => ({ ...task, source, checks: [], covers: due.length === 1 ? due : task.covers }),
+  );
   const flaw = plannedFlaw(proposed, due, scope);
   if (flaw) return { ...receipt, tasks: null, invalid: flaw };
   const tasks = old?.checks.length ? withChecksAtEnd(proposed, old) : proposed;

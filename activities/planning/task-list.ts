@@ -20,13 +20,22 @@ const LABEL = /^(?:\*\*([\w.-]+):?\*\*|`([\w.-]+)`|\[([\w.-]+)\](?!\()|([\w.-]+)
 const MAX_NESTING = 40;
 
 /** Each box of a Markdown list, with the text under it. `needs` holds only the tasks that are still open. */
-export function parseTaskList(markdown: string, file: string, firstLine = 1): { tasks: ListedTask[]; preamble: string } {
+export function parseTaskList(
+  markdown: string,
+  file: string,
+  firstLine = 1,
+): { tasks: ListedTask[]; preamble: string } {
   // `[]` is a box as people type it.
-  const text = markdown.replace(/\r\n?/g, "\n").replace(/^([ \t]*(?:[-*+]|\d+[.)]))[ \t\u00a0]*\[[ \u00a0]?\][ \t\u00a0]*(?=[^\s(])/gm, "$1 [ ] ");
+  const text = markdown
+    .replace(/\r\n?/g, "\n")
+    .replace(/^([ \t]*(?:[-*+]|\d+[.)]))[ \t\u00a0]*\[[ \u00a0]?\][ \t\u00a0]*(?=[^\s(])/gm, "$1 [ ] ");
   if (new RegExp(`^[ \\t>]{${4 * MAX_NESTING},}[-*+>]|^(?:[-*+>] ?){${MAX_NESTING},}\\[`, "m").test(text)) {
     throw new UserError(`${file} nests more than ${MAX_NESTING} levels deep, which is the limit.`, "Flatten the list.");
   }
-  const tree = fromMarkdown(text, { extensions: [gfmTaskListItem()], mdastExtensions: [gfmTaskListItemFromMarkdown()] });
+  const tree = fromMarkdown(text, {
+    extensions: [gfmTaskListItem()],
+    mdastExtensions: [gfmTaskListItemFromMarkdown()],
+  });
   const lines = text.split("\n");
   const span = (node: Nodes): [number, number] => [(node.position?.start.line ?? 1) - 1, node.position?.end.line ?? 0];
   const boxes: ListItem[] = [];
@@ -47,7 +56,13 @@ export function parseTaskList(markdown: string, file: string, firstLine = 1): { 
   }
 
   const taken = new Set<string>();
-  const drafts = boxes.map((box) => draftOf(box, lines.filter((_, index) => owners[index] === box), span(box)[0] + firstLine));
+  const drafts = boxes.map((box) =>
+    draftOf(
+      box,
+      lines.filter((_, index) => owners[index] === box),
+      span(box)[0] + firstLine,
+    ),
+  );
   for (const { id } of drafts) if (id) taken.add(id);
   const tasks = drafts.map((draft, index) => {
     const slug = draft.label?.toLowerCase() ?? slugOf(draft.title, 40);
@@ -62,27 +77,46 @@ export function parseTaskList(markdown: string, file: string, firstLine = 1): { 
     tasks[Number(/^(?:#|task )?(\d+)$/i.exec(name)?.[1]) - 1];
   const resolved = tasks.map(({ label: _, needs, ...task }) => {
     const names = needs.flatMap((need) => (named(need) ? need : need.split(/,| and /).map(unquoted)));
-    return { ...task, needs: names.flatMap((name) => (named(name)?.done ? [] : (named(name)?.id ?? name))).filter((name) => !/^(none|nothing|-)?$/i.test(name)) };
+    return {
+      ...task,
+      needs: names
+        .flatMap((name) => (named(name)?.done ? [] : (named(name)?.id ?? name)))
+        .filter((name) => !/^(none|nothing|-)?$/i.test(name)),
+    };
   });
-  return { tasks: resolved, preamble: lines.slice(0, boxes[0] ? span(boxes[0])[0] : 0).join("\n").trim() };
+  return {
+    tasks: resolved,
+    preamble: lines
+      .slice(0, boxes[0] ? span(boxes[0])[0] : 0)
+      .join("\n")
+      .trim(),
+  };
 }
 
-function draftOf(box: ListItem, [first = "", ...rest]: string[], line: number): ListedTask & { needs: string[]; label?: string } {
+function draftOf(
+  box: ListItem,
+  [first = "", ...rest]: string[],
+  line: number,
+): ListedTask & { needs: string[]; label?: string } {
   const fields: [string, string][] = [];
   const title = first
     .replace(/^.*?\[[ xX]\]\s*/, "")
-    .replace(IN_TITLE, (_, key, value, lateKey, lateValue) => (fields.push([key ?? lateKey, value ?? lateValue]) ? "" : ""))
+    .replace(IN_TITLE, (_, key, value, lateKey, lateValue) =>
+      fields.push([key ?? lateKey, value ?? lateValue]) ? "" : "",
+    )
     .trim();
   const indent = Math.min(...rest.filter((each) => each.trim()).map((each) => each.search(/\S/)));
   let fencedOff = false;
-  const body = rest.map((each) => each.slice(indent)).filter((each) => {
-    if (/^\s*(```|~~~)/.test(each)) fencedOff = !fencedOff;
-    const [, key, value = ""] = (fencedOff ? null : ON_OWN_LINE.exec(each.trimEnd())) ?? [];
-    // "Check: that it works" is prose. A command is in backquotes.
-    const isField = key !== undefined && (!/^check/i.test(key) || /^`.*`$/.test(value));
-    if (isField) fields.push([key, value]);
-    return !isField;
-  });
+  const body = rest
+    .map((each) => each.slice(indent))
+    .filter((each) => {
+      if (/^\s*(```|~~~)/.test(each)) fencedOff = !fencedOff;
+      const [, key, value = ""] = (fencedOff ? null : ON_OWN_LINE.exec(each.trimEnd())) ?? [];
+      // "Check: that it works" is prose. A command is in backquotes.
+      const isField = key !== undefined && (!/^check/i.test(key) || /^`.*`$/.test(value));
+      if (isField) fields.push([key, value]);
+      return !isField;
+    });
   const values = (key: RegExp): string[] => fields.filter(([name]) => key.test(name)).map(([, value]) => value.trim());
   const scope = values(/^scope/i).flatMap((value) => value.split(/,(?![^{]*\})/).map(unquoted));
   return {

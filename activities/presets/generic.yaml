@@ -17,7 +17,29 @@ sources: ["**/{src,lib,app,cmd,pkg,internal}/**"]
 pins:
   - { when: '\bmake\b', files: ["**/{Makefile,makefile,GNUmakefile}"] }
   - { when: '\bjust\b', files: ["**/{justfile,Justfile}"] }
-interpreters: [sh, bash, dash, zsh, ksh, source, ".", node, nodejs, tsx, ts-node, deno, bun, python, python3, ruby, perl, php, lua, bats]
+interpreters:
+  [
+    sh,
+    bash,
+    dash,
+    zsh,
+    ksh,
+    source,
+    ".",
+    node,
+    nodejs,
+    tsx,
+    ts-node,
+    deno,
+    bun,
+    python,
+    python3,
+    ruby,
+    perl,
+    php,
+    lua,
+    bats,
+  ]
 syntax:
   - files: "**/*.{sh,bash,bats}"
     assertion: '^[ \t]*(?:if |! )*(?:assert\w*|test |\[\[? |grep -q|diff |cmp |check\w* |expect\w* )'
@@ -26,5 +48,12 @@ syntax:
     assertion: '\b(?:assert\w*|Assert\.\w+|expect|EXPECT_\w+|ASSERT_\w+|XCTAssert\w*)\b'
 litter: [".DS_Store"]
 toolchains: ["~/.local/lib", "~/.asdf", "~/.local/share/mise", "~/.tool-versions"]
-credentials: ["~/.cargo/credentials", "~/.cargo/credentials.toml", "~/.gem/credentials", "~/.m2/settings-security.xml", "~/.gradle/gradle.properties"]
+credentials:
+  [
+    "~/.cargo/credentials",
+    "~/.cargo/credentials.toml",
+    "~/.gem/credentials",
+    "~/.m2/settings-security.xml",
+    "~/.gradle/gradle.properties",
+  ]
 env: [ASDF_DIR, ASDF_DATA_DIR, NVM_DIR, VOLTA_HOME, PYENV_ROOT, PYENV_VERSION, RBENV_ROOT, CC, CXX]

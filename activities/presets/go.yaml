@@ -10,7 +10,7 @@ reports:
 syntax:
   - files: "**/*.go"
     assertion: '\b(?:t\.(?:Error|Fatal|Fail)\w*|assert\.\w+|require\.\w+)\('
-    declaration: '^func (?:Test|Example)'
+    declaration: "^func (?:Test|Example)"
     exit: '^func init\(\) \{\s*os\.Exit\(0\)\s*\}'
 dependencyFiles: ["**/go.{mod,sum}"]
 setup:

@@ -1,7 +1,10 @@
 name: python
 manifests: ["**/pyproject.toml", "**/*.py"]
 checks:
-  - { when: [pytest.ini, conftest.py, pyproject.toml, setup.py, setup.cfg, tox.ini, requirements.txt], run: python3 -m pytest }
+  - {
+      when: [pytest.ini, conftest.py, pyproject.toml, setup.py, setup.cfg, tox.ini, requirements.txt],
+      run: python3 -m pytest,
+    }
 tests: ["**/{test,tests}.py"]
 oracle:
   - "**/{conftest,sitecustomize,usercustomize,pytest,unittest,noxfile}.py"
@@ -38,9 +41,9 @@ dependencyFiles:
 setup:
   - { when: [uv.lock], run: uv sync }
   - when: [requirements.txt]
-    run: '{ [ -x .venv/bin/python ] || python3 -m venv --system-site-packages .venv; } && .venv/bin/python -m pip install -q -r requirements.txt'
+    run: "{ [ -x .venv/bin/python ] || python3 -m venv --system-site-packages .venv; } && .venv/bin/python -m pip install -q -r requirements.txt"
   - when: ["pyproject.toml#project.dependencies"]
-    run: '{ [ -x .venv/bin/python ] || python3 -m venv --system-site-packages .venv; } && .venv/bin/python -m pip install -q -e .'
+    run: "{ [ -x .venv/bin/python ] || python3 -m venv --system-site-packages .venv; } && .venv/bin/python -m pip install -q -e ."
 path: [.venv/bin, venv/bin]
 toolchains: ["~/.local/share/uv/python", "~/.local/share/pipx"]
 packageCaches: ["~/.cache/pip", "~/.cache/uv"]

@@ -20,7 +20,8 @@ syntax:
     declaration: '#\[(?:\w+::)?test\b'
     inline: '^([ \t]*)#\[(?:\w+::)?test\b[\s\S]*?\bfn (?<name>\w+)(?:[^\n]*\}[ \t]*$|[\s\S]*?^\1\})'
 litter: ["/target/"]
-dependencyFiles: ["**/Cargo.lock", "**/Cargo.toml#dependencies", "**/Cargo.toml#dev-dependencies", "**/Cargo.toml#workspace"]
+dependencyFiles:
+  ["**/Cargo.lock", "**/Cargo.toml#dependencies", "**/Cargo.toml#dev-dependencies", "**/Cargo.toml#workspace"]
 setup:
   - { when: ["Cargo.toml#dependencies", "Cargo.toml#dev-dependencies", "Cargo.toml#workspace"], run: cargo fetch }
 toolchains: ["~/.rustup", "~/.cargo/bin", "~/.cargo/config.toml"]

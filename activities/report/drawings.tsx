@@ -33,12 +33,22 @@ export function Graph({ tasks }: { tasks: TaskSummary[] }): JSX.Element {
         <title>The tasks, and what each needs</title>
         {nodes.map(({ id, state, x, y }) => (
           <g key={id} class={toneOf(state)}>
-            {parents.get(id)?.map(place).map((from) => (
-              <path key={from} d={`M${from.x + WIDTH} ${from.y + HEIGHT / 2}C${x - GAP / 2} ${from.y + HEIGHT / 2} ${x - GAP / 2} ${y + HEIGHT / 2} ${x} ${y + HEIGHT / 2}`} />
-            ))}
+            {parents
+              .get(id)
+              ?.map(place)
+              .map((from) => (
+                <path
+                  key={from}
+                  d={`M${from.x + WIDTH} ${from.y + HEIGHT / 2}C${x - GAP / 2} ${from.y + HEIGHT / 2} ${x - GAP / 2} ${y + HEIGHT / 2} ${x} ${y + HEIGHT / 2}`}
+                />
+              ))}
             <rect class="node" x={x} y={y} width={WIDTH} height={HEIGHT} rx="6" />
-            <text x={x + 8} y={y + 16} font-weight="600">{titleOf(id, 22)}</text>
-            <text x={x + 8} y={y + 32}>{state}</text>
+            <text x={x + 8} y={y + 16} font-weight="600">
+              {titleOf(id, 22)}
+            </text>
+            <text x={x + 8} y={y + 32}>
+              {state}
+            </text>
           </g>
         ))}
       </svg>
@@ -55,11 +65,25 @@ export function Timeline({ attempts }: Pick<Account, "attempts">): JSX.Element {
     <div class="drawing">
       <svg width="940" height={rows.size * 20 + 20}>
         <title>When each attempt ran</title>
-        {[...rows].map(([lane, y]) => <text key={lane} x="0" y={y + 13}>{titleOf(lane, 24)}</text>)}
-        {attempts.map(({ lane, number, startedAt, endedAt, verdict }) => (
-          <rect key={`${lane} ${number}`} class={`bar ${toneOf(verdict)}`} x={170 + scaled(startedAt - start)} y={(rows.get(lane) ?? 0) + 3} width={Math.max(2, scaled(endedAt - startedAt) - 1)} height="12" rx="2" />
+        {[...rows].map(([lane, y]) => (
+          <text key={lane} x="0" y={y + 13}>
+            {titleOf(lane, 24)}
+          </text>
         ))}
-        <text x="930" y={rows.size * 20 + 14} text-anchor="end">{duration(total)}</text>
+        {attempts.map(({ lane, number, startedAt, endedAt, verdict }) => (
+          <rect
+            key={`${lane} ${number}`}
+            class={`bar ${toneOf(verdict)}`}
+            x={170 + scaled(startedAt - start)}
+            y={(rows.get(lane) ?? 0) + 3}
+            width={Math.max(2, scaled(endedAt - startedAt) - 1)}
+            height="12"
+            rx="2"
+          />
+        ))}
+        <text x="930" y={rows.size * 20 + 14} text-anchor="end">
+          {duration(total)}
+        </text>
       </svg>
     </div>
   );
@@ -75,14 +99,27 @@ export function Comparisons({ run, verification }: Account): JSX.Element {
         return (
           <section key={after.state}>
             <h3>{after.state}</h3>
-            {vetoes.map((veto) => <p key={veto} class="bad">{veto}</p>)}
-            <label class="slider">Before <input type="range" aria-label={`Compare ${after.state}`} /> After</label>
+            {vetoes.map((veto) => (
+              <p key={veto} class="bad">
+                {veto}
+              </p>
+            ))}
+            <label class="slider">
+              Before <input type="range" aria-label={`Compare ${after.state}`} /> After
+            </label>
             <div class="compare" style={{ overflow: "hidden" }}>
               <img src={source(now)} alt={`${after.state}, after`} />
-              <img src={source(old)} alt={`${after.state}, before`} class="before" style={{ width: `${(100 * oldWidth) / width}%`, maxWidth: "none" }} />
+              <img
+                src={source(old)}
+                alt={`${after.state}, before`}
+                class="before"
+                style={{ width: `${(100 * oldWidth) / width}%`, maxWidth: "none" }}
+              />
               <svg viewBox={`0 0 ${width} ${height}`}>
                 <title>What changed</title>
-                {regions.map(([x, y, w, h]) => <rect key={`${x} ${y}`} x={x} y={y} width={w} height={h} />)}
+                {regions.map(([x, y, w, h]) => (
+                  <rect key={`${x} ${y}`} x={x} y={y} width={w} height={h} />
+                ))}
               </svg>
             </div>
           </section>

@@ -24,7 +24,10 @@ export function blankRecord(id: string): RunRecord {
 
 export function readRecord(id: string): RunRecord {
   const record = blankRecord(id);
-  extend(record, streamsOf(id).flatMap((stream) => readStream(id, stream)));
+  extend(
+    record,
+    streamsOf(id).flatMap((stream) => readStream(id, stream)),
+  );
   return record;
 }
 
@@ -35,7 +38,11 @@ export function extend(record: RunRecord, entries: JournalEntry[]): void {
   for (const entry of entries) {
     const lane = laneOf(entry);
     if (lane === null) record.own.push(entry as JournalEntry<RunEvent>);
-    else record.lanes.set(lane, record.lanes.get(lane) ?? []).get(lane)?.push(entry as JournalEntry<LaneEvent>);
+    else
+      record.lanes
+        .set(lane, record.lanes.get(lane) ?? [])
+        .get(lane)
+        ?.push(entry as JournalEntry<LaneEvent>);
   }
 }
 
@@ -47,6 +54,11 @@ export function allEntries({ own, lanes }: RunRecord): JournalEntry[] {
   return [...own, ...[...lanes.values()].flat()].sort((a, b) => a.at - b.at);
 }
 
-export function eventsOf<Event extends { type: string }, Type extends Event["type"]>(entries: JournalEntry<Event>[], type: Type): Extract<Event, { type: Type }>[] {
-  return entries.map(({ event }) => event).filter((event): event is Extract<Event, { type: Type }> => event.type === type);
+export function eventsOf<Event extends { type: string }, Type extends Event["type"]>(
+  entries: JournalEntry<Event>[],
+  type: Type,
+): Extract<Event, { type: Type }>[] {
+  return entries
+    .map(({ event }) => event)
+    .filter((event): event is Extract<Event, { type: Type }> => event.type === type);
 }

@@ -16,7 +16,9 @@ export interface RunFilter {
 export const PASS_PREFIX = "pass-";
 
 export function runIds(): string[] {
-  return listIfPresent(home("runs")).filter((id) => !id.startsWith(PASS_PREFIX) && existsSync(runDir(id, "contract.json")));
+  return listIfPresent(home("runs")).filter(
+    (id) => !id.startsWith(PASS_PREFIX) && existsSync(runDir(id, "contract.json")),
+  );
 }
 
 /** Newest first. */
@@ -30,15 +32,28 @@ export function listRuns({ state, agent, repository }: RunFilter): Summary[] {
     }
   });
   return readable
-    .filter((run) => (!state || run.state === state) && (!agent || run.agent === agent) && (!repository || Object.values(run.repository).includes(repository)))
+    .filter(
+      (run) =>
+        (!state || run.state === state) &&
+        (!agent || run.agent === agent) &&
+        (!repository || Object.values(run.repository).includes(repository)),
+    )
     .sort((a, b) => b.createdAt - a.createdAt);
 }
 
 /** The one run whose id starts with `prefix`, or whose branch this is. */
 export function resolveRun(prefix: string): string {
   const start = /^loopforge\/.*-(\w+)$/.exec(prefix)?.[1] ?? prefix.toLowerCase();
-  const matches = start ? listIfPresent(home("runs")).filter((id) => id.startsWith(start) && !id.startsWith(PASS_PREFIX) && existsSync(runDir(id, "contract.json"))) : [];
-  if (matches.length > 1) throw new UserError(`"${prefix}" is the start of several runs: ${matches.slice(0, 5).join(", ")}.`, "Give more of the id.");
+  const matches = start
+    ? listIfPresent(home("runs")).filter(
+        (id) => id.startsWith(start) && !id.startsWith(PASS_PREFIX) && existsSync(runDir(id, "contract.json")),
+      )
+    : [];
+  if (matches.length > 1)
+    throw new UserError(
+      `"${prefix}" is the start of several runs: ${matches.slice(0, 5).join(", ")}.`,
+      "Give more of the id.",
+    );
   if (!matches[0]) throw new UserError(`There is no run ${prefix}.`, "See `loopforge list`.");
   return matches[0];
 }

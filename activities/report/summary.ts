@@ -61,12 +61,24 @@ export function summarize(record: RunRecord): Summary {
   const { contract, state, own, lanes } = record;
   const { id, repository, makers, createdAt, origin } = contract;
   const published = state.published === "running" ? undefined : eventsOf(own, "state-published").at(-1);
-  const questions = isOpen(state) && !isEnding(state.published) ? openQuestions(state).map(({ lane, question }) => ({ ...question, task: lane })) : [];
-  const tasks = isOpen(state) ? tasksOf(record, questions) : contract.tasks.map(({ id: task, needs }) => ({ ...UNSTARTED, id: task, needs }));
+  const questions =
+    isOpen(state) && !isEnding(state.published)
+      ? openQuestions(state).map(({ lane, question }) => ({ ...question, task: lane }))
+      : [];
+  const tasks = isOpen(state)
+    ? tasksOf(record, questions)
+    : contract.tasks.map(({ id: task, needs }) => ({ ...UNSTARTED, id: task, needs }));
   const lastChecked = [...lanes.values()].flatMap((entries) => eventsOf(entries, "candidate-verified").slice(-1));
-  const flaky = [...new Set([...lastChecked, ...eventsOf(own, "whole-verified").slice(-1)].flatMap(({ receipt }) => receipt.unstable))].slice(0, 20);
-  const noted = flaky.length > 0 && published && !/flaky/.test(published.reason) ? ` Flaky: ${flaky.slice(0, 3).join(", ")}.` : "";
-  const ownCalls = [...eventsOf(own, "plan-proposed"), ...eventsOf(own, "whole-reviewed")].map(({ receipt }) => receipt.call);
+  const flaky = [
+    ...new Set(
+      [...lastChecked, ...eventsOf(own, "whole-verified").slice(-1)].flatMap(({ receipt }) => receipt.unstable),
+    ),
+  ].slice(0, 20);
+  const noted =
+    flaky.length > 0 && published && !/flaky/.test(published.reason) ? ` Flaky: ${flaky.slice(0, 3).join(", ")}.` : "";
+  const ownCalls = [...eventsOf(own, "plan-proposed"), ...eventsOf(own, "whole-reviewed")].map(
+    ({ receipt }) => receipt.call,
+  );
   const spent = [...ownCalls, ...[...lanes.values()].flatMap(callsOf)].map(spendOf).reduce(plus, NOTHING);
   return {
     version: 1,
@@ -85,10 +97,15 @@ export function summarize(record: RunRecord): Summary {
     evidence: state.evidence,
     flaky,
     questions,
-    spent: { ...spent, timeMs: published ? state.spent.timeMs : Math.max(state.spent.timeMs, spent.timeMs / Math.max(1, lanes.size)) },
+    spent: {
+      ...spent,
+      timeMs: published ? state.spent.timeMs : Math.max(state.spent.timeMs, spent.timeMs / Math.max(1, lanes.size)),
+    },
     budget: isOpen(state) ? state.budget : contract.budget,
     fault: published?.fault ?? null,
-    lostHosts: [...new Set([...lanes.values()].flatMap((entries) => eventsOf(entries, "host-lost").map(({ host }) => host)))],
+    lostHosts: [
+      ...new Set([...lanes.values()].flatMap((entries) => eventsOf(entries, "host-lost").map(({ host }) => host))),
+    ],
   };
 }
 
@@ -98,7 +115,8 @@ function tasksOf({ state, own, lanes }: RunRecord, questions: Summary["questions
   const byId = new Map(state.tasks.map((task) => [task.id, task]));
   const verdicts = new Map<string, boolean>();
   const isHeld = (id: string): boolean => {
-    if (!verdicts.has(id)) verdicts.set(id, byId.get(id)?.status === "abandoned" || (byId.get(id)?.needs ?? []).some(isHeld));
+    if (!verdicts.has(id))
+      verdicts.set(id, byId.get(id)?.status === "abandoned" || (byId.get(id)?.needs ?? []).some(isHeld));
     return verdicts.get(id) ?? false;
   };
   const stateOf = (task: TaskNode): TaskSummary["state"] => {
@@ -120,7 +138,9 @@ function tasksOf({ state, own, lanes }: RunRecord, questions: Summary["questions
       costUsd: journals.flatMap(callsOf).reduce((sum, call) => sum + (call.costUsd ?? 0), 0),
       needs: task.needs,
       reason: task.reason,
-      successors: added.filter(({ replaces }) => replaces === task.id).flatMap(({ tasks }) => tasks.map(({ id }) => id)),
+      successors: added
+        .filter(({ replaces }) => replaces === task.id)
+        .flatMap(({ tasks }) => tasks.map(({ id }) => id)),
     };
   });
 }
@@ -133,15 +153,21 @@ function attemptsCharged(entries: JournalEntry<LaneEvent>[]): number {
 }
 
 function callsOf(entries: JournalEntry<LaneEvent>[]): AgentCall[] {
-  return entries.flatMap(({ event }) => (event.type === "turn-ended" || event.type === "candidate-reviewed" ? event.receipt.call : []));
+  return entries.flatMap(({ event }) =>
+    event.type === "turn-ended" || event.type === "candidate-reviewed" ? event.receipt.call : [],
+  );
 }
 
 function goingOn({ state, lanes }: RunRecord): string {
   if (!isOpen(state)) return "It is queued, until a worker takes it up.";
   if (state.intent !== "work") return `It is ${state.intent === "stop" ? "stopping" : "pausing"}.`;
-  const waiting = [...lanes.values()].map((entries) => entries.at(-1)?.event).find((event) => event?.type === "attempt-suspended");
+  const waiting = [...lanes.values()]
+    .map((entries) => entries.at(-1)?.event)
+    .find((event) => event?.type === "attempt-suspended");
   if (waiting?.until) return `It is waiting until ${new Date(waiting.until).toISOString()}, because ${waiting.reason}.`;
   if (!state.baselineChecked) return "It is checking the baseline.";
   if (state.tasks.length === 0) return "It is planning.";
-  return state.tasks.length > 1 ? `${state.landings.length} of ${state.tasks.length} tasks have landed.` : "The maker is at work.";
+  return state.tasks.length > 1
+    ? `${state.landings.length} of ${state.tasks.length} tasks have landed.`
+    : "The maker is at work.";
 }

@@ -66,7 +66,10 @@ export async function bubblewrapLaunch(request: SandboxRequest, gateway: Gateway
     ...shares.map(({ access, path, at }) => bind(access, path, at)),
     ...(gateway && socat ? [bind("read", gateway.folder, GATEWAY), ...socatMounts(socat)] : []),
     ...masked
-      .filter(({ path }) => !isWithin(path, checkout) || layers.some((layer) => isWithin(path, resolve(checkout, layer.path))))
+      .filter(
+        ({ path }) =>
+          !isWithin(path, checkout) || layers.some((layer) => isWithin(path, resolve(checkout, layer.path))),
+      )
       .map(({ path, folder }) => ({ at: path, args: folder ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path] })),
   ];
   // The deeper mount wins, whatever it is for.

@@ -13,7 +13,12 @@ export function sandboxKind(mode: Confinement["mode"]): Binding["sandbox"] {
 }
 
 /** Shows one of LoopForge's own paths. Where there are mounts, its place inside says nothing of the host. */
-export function shareOf({ mode }: Pick<Confinement, "mode">, name: string, path: string, access: Share["access"]): Share {
+export function shareOf(
+  { mode }: Pick<Confinement, "mode">,
+  name: string,
+  path: string,
+  access: Share["access"],
+): Share {
   return { path, access, at: sandboxKind(mode) === "bubblewrap" ? `/loopforge/${name}` : path };
 }
 
@@ -23,7 +28,13 @@ export async function requireSandbox(mode: Confinement["mode"], say?: (line: str
   if (kind === "none" || (kind === "seatbelt" && isProgram("/usr/bin/sandbox-exec"))) return;
   if (process.platform !== "linux") throw new UserError(`There is no sandbox for ${process.platform}.`, OPT_OUT);
   const bwrap = await ensureTool("bwrap", say);
-  const mounts = [...systemMounts().flatMap(({ args }) => args), "--overlay-src", "/usr/bin", "--tmp-overlay", "/layer"];
+  const mounts = [
+    ...systemMounts().flatMap(({ args }) => args),
+    "--overlay-src",
+    "/usr/bin",
+    "--tmp-overlay",
+    "/layer",
+  ];
   const layered = await runProgram(bwrap, [...ISOLATION, ...mounts, "/bin/sh", "-c", ":"]);
   if (layered.code !== 0) {
     throw new UserError(

@@ -27,7 +27,11 @@ export function isGranted(grants: string[], host: string, port: number): boolean
   });
 }
 
-export async function openGateway(grants: string[], env: Record<string, string>, ownNetwork: boolean): Promise<Gateway> {
+export async function openGateway(
+  grants: string[],
+  env: Record<string, string>,
+  ownNetwork: boolean,
+): Promise<Gateway> {
   const { RequestError, Server: Proxy } = await import("proxy-chain");
   // A socket's path may have only about 100 bytes.
   const folder = mkdtempSync("/tmp/loopforge-net-");

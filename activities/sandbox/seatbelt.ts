@@ -5,7 +5,12 @@ import type { SandboxRequest } from "./request.ts";
 import { visibilityOf } from "./visibility.ts";
 
 /** The macOS profile for a request. In Seatbelt the last rule that matches wins. */
-export function seatbeltProfile(request: SandboxRequest, root: string, writable: string[], proxyPort: number | null): string {
+export function seatbeltProfile(
+  request: SandboxRequest,
+  root: string,
+  writable: string[],
+  proxyPort: number | null,
+): string {
   const { confinement, shares = [], layers = [], network = [] } = request;
   const { shown, masked } = visibilityOf(confinement);
   const paths = (list: string[]): string => list.map((path) => `(subpath ${JSON.stringify(path)})`).join(" ");
@@ -21,7 +26,9 @@ export function seatbeltProfile(request: SandboxRequest, root: string, writable:
     `(deny file-read-data ${paths([home, "/Users", "/Volumes", confinement.checkout, ...confinement.masked])})`,
     `(allow file-read-data ${paths([root, `${home}/Library/Keychains`, ...shown, ...caches, ...shares.map(({ path }) => path)])})`,
     `(allow file-write* (subpath "/dev") ${paths([...writable, ...written])})`,
-    ...masked.filter(({ path }) => !confinement.masked.includes(path)).map(({ path }) => `(deny file-read-data ${paths([path])})`),
+    ...masked
+      .filter(({ path }) => !confinement.masked.includes(path))
+      .map(({ path }) => `(deny file-read-data ${paths([path])})`),
     '(allow network-bind network-inbound (local ip "localhost:*"))',
     ...written.map((path) => `(allow network-outbound (remote unix-socket ${paths([path])}))`),
     ...ports.map((port) => `(allow network-outbound (remote ip "localhost:${port}"))`),

@@ -9,7 +9,11 @@ import type { Launch, SandboxRequest } from "./request.ts";
 import { seatbeltProfile } from "./seatbelt.ts";
 
 /** A launch with no mounts, under Seatbelt or with no sandbox: file clones stand in for layers. */
-export async function unmountedLaunch(request: SandboxRequest, gateway: Gateway | null, seatbelt: boolean): Promise<Launch> {
+export async function unmountedLaunch(
+  request: SandboxRequest,
+  gateway: Gateway | null,
+  seatbelt: boolean,
+): Promise<Launch> {
   const { confinement, tree, layers = [] } = request;
   const scratch = mkdtempSync(join(makeFolder(home("work", ".scratch")), "box-"));
   const temporary = mkdtempSync("/tmp/loopforge-tmp-");
@@ -21,13 +25,16 @@ export async function unmountedLaunch(request: SandboxRequest, gateway: Gateway 
     if (!top || isAbsolute(path)) continue;
     makeFolder(dirname(target));
     if (!existsSync(target)) await clone(top, target);
-    else if (lstatSync(target).isDirectory() && (root !== tree.dir || listIfPresent(target).length === 0)) await clone(`${top}/.`, target);
+    else if (lstatSync(target).isDirectory() && (root !== tree.dir || listIfPresent(target).length === 0))
+      await clone(`${top}/.`, target);
   }
   const proxy = gateway?.proxyPort ? proxyEnvironment(gateway.proxyPort) : {};
   const writable = [temporary, ...(tree.access === "read" ? [] : [root])].map((path) => realpathSync(path));
   const profile = (): string => seatbeltProfile(request, root, writable, gateway?.proxyPort ?? null);
   return {
-    argv: seatbelt ? ["/usr/bin/sandbox-exec", "-p", profile(), ...request.argv] : ["/bin/sh", "-c", 'exec "$@"', "sh", ...request.argv],
+    argv: seatbelt
+      ? ["/usr/bin/sandbox-exec", "-p", profile(), ...request.argv]
+      : ["/bin/sh", "-c", 'exec "$@"', "sh", ...request.argv],
     cwd: makeFolder(join(root, confinement.subfolder)),
     env: { ...environmentAt(root, confinement), TMPDIR: temporary, ...proxy, ...request.env },
     inputs: [],

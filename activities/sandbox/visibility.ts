@@ -28,7 +28,8 @@ export const visibilityOf: (confinement: Confinement) => Visibility = perObject(
   const expand = (path: string): string => expandHome(path, confinement);
   const guarded = [home, join(home, ".local", "share"), checkout, ...confinement.masked];
   const mayShow = (path: string): boolean => !guarded.some((inner) => isWithin(inner, path));
-  const isSystem = (path: string): boolean => SYSTEM_FOLDERS.some((top) => isWithin(path, top)) && !isWithin(path, home);
+  const isSystem = (path: string): boolean =>
+    SYSTEM_FOLDERS.some((top) => isWithin(path, top)) && !isWithin(path, home);
 
   const onPath = (env.PATH ?? "").split(delimiter).filter((folder) => isAbsolute(folder) && existsSync(folder));
   const programs = [...new Set(onPath)].filter((folder) => !isSystem(folder) || isWithin(folder, "/usr/local"));
@@ -80,6 +81,8 @@ function interpreterOf(folder: string): string[] {
 
 /** The user list, with the sandbox's user in it. Tools that look up their home folder there need that. */
 export function userList(uid: number, home: string): string {
-  const others = (readIfPresent("/etc/passwd") ?? "").split("\n").filter((line) => line && +(line.split(":")[2] ?? "") !== uid);
+  const others = (readIfPresent("/etc/passwd") ?? "")
+    .split("\n")
+    .filter((line) => line && +(line.split(":")[2] ?? "") !== uid);
   return [...others, `loopforge:x:${uid}:${uid}::${home}:/bin/sh`, ""].join("\n");
 }

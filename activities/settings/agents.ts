@@ -21,9 +21,15 @@ export function rolesOf(settings: Settings, kind: Contract["kind"], env: NodeJS.
     );
   }
   const own = first.use === "command" ? null : { ...first, effort: null };
-  const chosen = (setting: Settings["reviewer"], fallback: Agent | null): Agent | null => (setting === undefined ? fallback : setting === "none" ? null : agentOf(setting));
+  const chosen = (setting: Settings["reviewer"], fallback: Agent | null): Agent | null =>
+    setting === undefined ? fallback : setting === "none" ? null : agentOf(setting);
   const [reviewer, independence] = [chosen(settings.reviewer, own), settings.independence ?? "context"];
-  const same = (maker: Agent): boolean => reviewer?.use === maker.use && reviewer.command === maker.command && (reviewer.model === maker.model || maker.use === "command" || (independence === "provider" && maker.use !== "opencode"));
+  const same = (maker: Agent): boolean =>
+    reviewer?.use === maker.use &&
+    reviewer.command === maker.command &&
+    (reviewer.model === maker.model ||
+      maker.use === "command" ||
+      (independence === "provider" && maker.use !== "opencode"));
   if (independence !== "context" && (!reviewer || makers.every(same))) {
     throw new UserError(
       `\`independence: ${independence}\` needs a reviewer of another ${independence}, and ${reviewer ? `the reviewer is the maker's own (${agentLabel(reviewer)})` : "there is no reviewer"}.`,
@@ -35,11 +41,13 @@ export function rolesOf(settings: Settings, kind: Contract["kind"], env: NodeJS.
 
 export function agentOf(setting: AgentSetting): Agent {
   if (typeof setting === "string") return { use: setting, command: null, model: null, effort: null };
-  const kind = "command" in setting ? { use: "command" as const, command: setting.command } : { use: setting.use, command: null };
+  const kind =
+    "command" in setting ? { use: "command" as const, command: setting.command } : { use: setting.use, command: null };
   return { ...kind, model: setting.model ?? null, effort: setting.effort ?? null };
 }
 
-const SHELL_WORDS = /^(:|\.|\[\[?|case|cd|eval|exit|export|for|if|read|set|source|trap|umask|ulimit|unset|until|wait|echo|printf|test|true|false|kill|pwd)$|[^\w.-]/;
+const SHELL_WORDS =
+  /^(:|\.|\[\[?|case|cd|eval|exit|export|for|if|read|set|source|trap|umask|ulimit|unset|until|wait|echo|printf|test|true|false|kill|pwd)$|[^\w.-]/;
 
 /** Refuses an agent that could not start here. */
 export function requireAgents(contract: Contract, files: Listing, env: NodeJS.ProcessEnv): void {
@@ -47,21 +55,36 @@ export function requireAgents(contract: Contract, files: Listing, env: NodeJS.Pr
   for (const agent of agentsOf(contract)) {
     const adapter = adapterOf(agent);
     if (adapter && programsOnPath(agent.use, env.PATH).length === 0) {
-      throw new UserError(`The agent ${agent.use} is not installed: it is not on PATH.`, `Run \`${adapter.install}\`, or choose another with --agent or --reviewer.`);
+      throw new UserError(
+        `The agent ${agent.use} is not installed: it is not on PATH.`,
+        `Run \`${adapter.install}\`, or choose another with --agent or --reviewer.`,
+      );
     }
     const command = agent.command ?? "";
     const [program = ":"] = /\(\)/.test(command) ? [] : programsOf(command);
-    const local = presets.some(({ path }) => path.some((folder) => existsSync(`${repository.path}/${folder}/${program}`)));
+    const local = presets.some(({ path }) =>
+      path.some((folder) => existsSync(`${repository.path}/${folder}/${program}`)),
+    );
     if (!SHELL_WORDS.test(program) && !local && programsOnPath(program, env.PATH).length === 0) {
-      throw new UserError(`The agent command \`${program}\` is not on PATH.`, "Install it, or correct `command` in the settings.");
+      throw new UserError(
+        `The agent command \`${program}\` is not on PATH.`,
+        "Install it, or correct `command` in the settings.",
+      );
     }
     for (const { path } of scriptsOf(command, repository.subfolder, presets).filter(({ first }) => first)) {
       const outside = isAbsolute(path) && !isWithin(path, repository.path);
       const inner = isAbsolute(path) ? relative(repository.path, path) : path;
-      if (outside ? existsSync(path) : files.has(inner) || (contract.borrow ?? []).length > 0 || inner.includes("node_modules/")) continue;
+      if (
+        outside
+          ? existsSync(path)
+          : files.has(inner) || (contract.borrow ?? []).length > 0 || inner.includes("node_modules/")
+      )
+        continue;
       throw new UserError(
         `The agent command runs ${path}, which ${outside ? "does not exist" : "the baseline does not have"}.`,
-        outside ? "Correct `command` in the settings." : "Commit it, add it to `borrow`, or name a script outside the repository by its full path.",
+        outside
+          ? "Correct `command` in the settings."
+          : "Commit it, add it to `borrow`, or name a script outside the repository by its full path.",
       );
     }
   }

@@ -39,11 +39,19 @@ export function mergeSettings(...layers: Settings[]): Settings {
 }
 
 /** A Markdown file's settings, and its body byte for byte. */
-export function splitFrontMatter<Value>(text: string, schema: ZodType<Value>, file: string): { settings: Value; body: string; bodyLine: number } {
+export function splitFrontMatter<Value>(
+  text: string,
+  schema: ZodType<Value>,
+  file: string,
+): { settings: Value; body: string; bodyLine: number } {
   const [whole = "", above = "", yaml = ""] = FRONT_MATTER.exec(text) ?? [];
   // Between two rules there may just be prose.
-  const isSettings = whole !== "" && /^(\s*#.*\n)*\s*([\w-]+ *:(\s|$)|\{|$)/.test(yaml.replaceAll("\r", "")) && (above.trim() === "" || /^\s*[\w-]+ *:/.test(yaml));
-  if (!whole && OPENING.test(text)) throw new UserError(`${file}: the front matter is never closed.`, "End it with a line that has only `---`.");
+  const isSettings =
+    whole !== "" &&
+    /^(\s*#.*\n)*\s*([\w-]+ *:(\s|$)|\{|$)/.test(yaml.replaceAll("\r", "")) &&
+    (above.trim() === "" || /^\s*[\w-]+ *:/.test(yaml));
+  if (!whole && OPENING.test(text))
+    throw new UserError(`${file}: the front matter is never closed.`, "End it with a line that has only `---`.");
   const lines = (part: string): number => part.split("\n").length;
   const settings = parseYaml(isSettings ? yaml : "", schema, file, lines(above) + 1).value;
   if (!isSettings) return { settings, body: text, bodyLine: 1 };

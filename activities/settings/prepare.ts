@@ -46,9 +46,16 @@ export interface RunRequest extends Partial<Pick<Contract, "id" | "context" | "a
 /** Checks a request against the repository and this machine, and freezes it as a signed contract. No agent is called. */
 export async function prepareRun(request: RunRequest): Promise<Run> {
   const { objective, settings } = request;
-  if (objective.trim() === "") throw new UserError("The objective is empty.", 'Say what is to be done: loopforge run "Make the failing tests pass".');
+  if (objective.trim() === "")
+    throw new UserError(
+      "The objective is empty.",
+      'Say what is to be done: loopforge run "Make the failing tests pass".',
+    );
   if (request.kind === "loop" && Buffer.byteLength(objective) > MAX_OBJECTIVE_BYTES) {
-    throw new UserError(`The objective is longer than the limit of ${MAX_OBJECTIVE_BYTES} bytes.`, "Put the details in a file of the repository, and name it in the objective.");
+    throw new UserError(
+      `The objective is longer than the limit of ${MAX_OBJECTIVE_BYTES} bytes.`,
+      "Put the details in a file of the repository, and name it in the objective.",
+    );
   }
   const id = request.id ?? randomBytes(4).toString("hex");
   const [repository, sandbox] = await Promise.allSettled([
@@ -66,37 +73,73 @@ export async function prepareRun(request: RunRequest): Promise<Run> {
   }
 }
 
-async function draftContract(id: string, request: RunRequest, repository: Repository): Promise<{ contract: Contract; env: Record<string, string> }> {
+async function draftContract(
+  id: string,
+  request: RunRequest,
+  repository: Repository,
+): Promise<{ contract: Contract; env: Record<string, string> }> {
   const { kind, objective, settings } = request;
   const { path: root, head, subfolder } = repository;
   const shell = request.env as Record<string, string>;
   const terms = { ...rolesOf(settings, kind, shell), ...plainTerms(settings, root, shell) };
   if (kind === "graph" && !request.tasks && !terms.planner) {
-    throw new UserError("A bare objective needs a planner, and a command agent has none by default.", "Set `planner` in loopforge.yaml, or give the tasks with -f plan.yaml.");
+    throw new UserError(
+      "A bare objective needs a planner, and a command agent has none by default.",
+      "Set `planner` in loopforge.yaml, or give the tasks with -f plan.yaml.",
+    );
   }
   const held = holdoutFolder(settings, root, shell);
   const isHeld = (path: string): boolean => held !== null && isWithin(join(root, path), held);
   if ([...repository.files.keys()].some(isHeld)) {
-    throw new UserError("The held-out checks are committed to this repository, where the maker could read them.", "Move them outside it, and point `holdout.from` there.");
+    throw new UserError(
+      "The held-out checks are committed to this repository, where the maker could read them.",
+      "Move them outside it, and point `holdout.from` there.",
+    );
   }
   const included = request.dirty === "include";
-  const presets = presetsFor([...repository.files.keys(), ...(included ? repository.uncommitted : [])], settings.presets);
+  const presets = presetsFor(
+    [...repository.files.keys(), ...(included ? repository.uncommitted : [])],
+    settings.presets,
+  );
   const litter = presets.flatMap((preset) => preset.litter);
-  const isLitter = matcher([...litter.map((pattern) => (pattern.startsWith("/") ? pattern : `**/${pattern}`)), ...(terms.borrow ?? [])]);
+  const isLitter = matcher([
+    ...litter.map((pattern) => (pattern.startsWith("/") ? pattern : `**/${pattern}`)),
+    ...(terms.borrow ?? []),
+  ]);
   const isPrivate = (path: string): boolean => isHeld(path) || isWithin(join(root, path), home());
-  const uncommitted = repository.uncommitted.filter((path) => !isPrivate(path) && (repository.files.has(path) || !isLitter(path)));
+  const uncommitted = repository.uncommitted.filter(
+    (path) => !isPrivate(path) && (repository.files.has(path) || !isLitter(path)),
+  );
 
   const place = { store: storeDir(id) };
   await requireFilters(repository);
-  await createStore(place.store, repository, [...litter, ...(terms.borrow ?? []).map((glob) => `/${glob}`)], held === null);
-  const baseline = included && uncommitted.length > 0 ? await includeUncommitted(place, repository, repository.uncommitted.filter(isPrivate)) : head;
+  await createStore(
+    place.store,
+    repository,
+    [...litter, ...(terms.borrow ?? []).map((glob) => `/${glob}`)],
+    held === null,
+  );
+  const baseline =
+    included && uncommitted.length > 0
+      ? await includeUncommitted(place, repository, repository.uncommitted.filter(isPrivate))
+      : head;
   const files = baseline === head ? repository.files : await listTree(place, baseline);
   const read = readerOf(place, files);
   const proposed = settings.checks ?? (await proposeChecks(presets, subfolder, read));
-  const { checks, tasks } = checksAndTasks(proposed, kind === "loop" ? [{ id: "main", objective }] : (request.tasks ?? []));
+  const { checks, tasks } = checksAndTasks(
+    proposed,
+    kind === "loop" ? [{ id: "main", objective }] : (request.tasks ?? []),
+  );
   const own = [settingsPath(root), request.file].flatMap((path) => (path ? relative(root, resolve(path)) : []));
   const leftOut = included ? [] : uncommitted.filter((path) => !own.includes(path));
-  if (!request.dirty) await refuseUncommittedOracle(repository, leftOut, { presets, ...terms }, [...checks, ...tasks.flatMap((task) => task.checks)], read);
+  if (!request.dirty)
+    await refuseUncommittedOracle(
+      repository,
+      leftOut,
+      { presets, ...terms },
+      [...checks, ...tasks.flatMap((task) => task.checks)],
+      read,
+    );
 
   const contract: Contract = {
     ...terms,
@@ -106,7 +149,17 @@ async function draftContract(id: string, request: RunRequest, repository: Reposi
     kind,
     objective,
     context: request.context ?? "",
-    repository: { name: repository.name, key: repository.key, path: root, subfolder, branch: repository.branch, head, baseline, leftOut: leftOut.slice(0, 100), author: repository.author },
+    repository: {
+      name: repository.name,
+      key: repository.key,
+      path: root,
+      subfolder,
+      branch: repository.branch,
+      head,
+      baseline,
+      leftOut: leftOut.slice(0, 100),
+      author: repository.author,
+    },
     branch: `loopforge/${slugOf(titleOf(objective, 200), 40) || "run"}-${id}`,
     checks,
     tasks,
@@ -121,11 +174,23 @@ async function draftContract(id: string, request: RunRequest, repository: Reposi
   };
   if (!onCluster()) requireAgents(contract, files, shell);
   const adapters = agentsOf(contract).flatMap((agent) => adapterOf(agent) ?? []);
-  const names = [...PROXY_VARIABLES, ...adapters.flatMap((each) => [...each.variables(shell), ...each.keys(shell)]), ...contract.sinks.flatMap(sinkVariables)];
-  return { contract, env: { ...pickVariables(shell, names), ...allowedEnvironment({ env: shell, envNames: contract.env, presets }) } };
+  const names = [
+    ...PROXY_VARIABLES,
+    ...adapters.flatMap((each) => [...each.variables(shell), ...each.keys(shell)]),
+    ...contract.sinks.flatMap(sinkVariables),
+  ];
+  return {
+    contract,
+    env: { ...pickVariables(shell, names), ...allowedEnvironment({ env: shell, envNames: contract.env, presets }) },
+  };
 }
 
-async function frozenHoldout(id: string, like: string, from: string, { into, run, timeout }: NonNullable<Settings["holdout"]>): Promise<Contract["holdout"]> {
+async function frozenHoldout(
+  id: string,
+  like: string,
+  from: string,
+  { into, run, timeout }: NonNullable<Settings["holdout"]>,
+): Promise<Contract["holdout"]> {
   const place = holdoutStore(id);
   initStore(place.store, like);
   const tree = (await gitScript(place, "git add -A -f; git write-tree", [], { workTree: from })).toString().trim();
@@ -136,9 +201,14 @@ function frozenReferences(id: string, root: string, { visual }: Settings): Contr
   const entries = (visual?.states ?? []).flatMap(({ name, reference }) => {
     if (!reference) return [];
     try {
-      return [[name, keepContent({ dir: runDir(id) }, `${name}.reference.png`, readFileSync(resolve(root, reference)))]];
+      return [
+        [name, keepContent({ dir: runDir(id) }, `${name}.reference.png`, readFileSync(resolve(root, reference)))],
+      ];
     } catch (error) {
-      throw new UserError(`The reference image of the state ${name} cannot be read: ${(error as Error).message}`, "Correct its path. It counts from the repository's root.");
+      throw new UserError(
+        `The reference image of the state ${name} cannot be read: ${(error as Error).message}`,
+        "Correct its path. It counts from the repository's root.",
+      );
     }
   });
   return Object.fromEntries(entries);

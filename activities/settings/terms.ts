@@ -22,13 +22,27 @@ export function checksAndTasks(shared: CheckSetting[], tasks: TaskSetting[]): Pi
     let name = wanted;
     for (let count = 2; names.has(name); count++) name = `${wanted} (${count})`;
     names.add(name);
-    return { name, run: given.run, report: given.report ?? "auto", timeoutMs: durationMs(given.timeout ?? CHECK_TIMEOUT), network: (given.network ?? []).map(hostOf) };
+    return {
+      name,
+      run: given.run,
+      report: given.report ?? "auto",
+      timeoutMs: durationMs(given.timeout ?? CHECK_TIMEOUT),
+      network: (given.network ?? []).map(hostOf),
+    };
   };
   return {
     checks: shared.map((check) => checkOf(check, "")),
     tasks: tasks.map(({ id, objective, needs = [], scope, checks = [] }): Task => {
       const own = checks.map((check) => checkOf(check, `${id}: `));
-      return { id, objective, needs: [...new Set(needs)], scope: scope?.length ? scope : null, checks: own, source: null, covers: [] };
+      return {
+        id,
+        objective,
+        needs: [...new Set(needs)],
+        scope: scope?.length ? scope : null,
+        checks: own,
+        source: null,
+        covers: [],
+      };
     }),
   };
 }
@@ -38,7 +52,11 @@ export function plainTerms(settings: Settings, root: string, env: Record<string,
   const { budget = {}, timeouts = {}, mcp = [] } = settings;
   const existing = (key: string, path: string): string => {
     const full = resolve(root, expandHome(path, { env }));
-    if (!existsSync(full)) throw new UserError(`\`${key}\` names ${path}, which does not exist.`, "Correct the path. It counts from the repository's root.");
+    if (!existsSync(full))
+      throw new UserError(
+        `\`${key}\` names ${path}, which does not exist.`,
+        "Correct the path. It counts from the repository's root.",
+      );
     return full;
   };
   return {
@@ -58,9 +76,18 @@ export function plainTerms(settings: Settings, root: string, env: Record<string,
     sandbox: settings.sandbox ?? "auto",
     resources: settings.resources ?? [],
     labels: settings.labels ?? [],
-    budget: { attempts: budget.attempts ?? 10, timeMs: durationMs(budget.time ?? "8h"), costUsd: budget.cost ?? 20, tokens: budget.tokens ?? 20_000_000 },
+    budget: {
+      attempts: budget.attempts ?? 10,
+      timeMs: durationMs(budget.time ?? "8h"),
+      costUsd: budget.cost ?? 20,
+      tokens: budget.tokens ?? 20_000_000,
+    },
     activeTimeMs: durationMs(settings.activeTime ?? ""),
-    timeouts: { turnMs: durationMs(timeouts.turn ?? "2h"), idleMs: durationMs(timeouts.idle ?? "20m"), heartbeatMs: durationMs(timeouts.heartbeat ?? "10s") },
+    timeouts: {
+      turnMs: durationMs(timeouts.turn ?? "2h"),
+      idleMs: durationMs(timeouts.idle ?? "20m"),
+      heartbeatMs: durationMs(timeouts.heartbeat ?? "10s"),
+    },
     advisor: settings.advisor ?? AdvisorSettings.parse({}),
     mcp,
     visual: settings.visual ?? null,
@@ -70,8 +97,13 @@ export function plainTerms(settings: Settings, root: string, env: Record<string,
 export function holdoutFolder({ holdout }: Settings, root: string, env: Record<string, string>): string | null {
   if (!holdout) return null;
   const from = resolve(root, expandHome(holdout.from, { env }));
-  if (!existsSync(join(from, "/"))) throw new UserError(`\`holdout.from\` names ${holdout.from}, which is not a folder.`, "Correct the path. It counts from the repository's root.");
-  if (/^\/|(^|\/)\.\.(\/|$)|^\.?\/?$/.test(holdout.into)) throw new UserError("`holdout.into` must be a folder inside the repository.", "Use a path such as `holdout`.");
+  if (!existsSync(join(from, "/")))
+    throw new UserError(
+      `\`holdout.from\` names ${holdout.from}, which is not a folder.`,
+      "Correct the path. It counts from the repository's root.",
+    );
+  if (/^\/|(^|\/)\.\.(\/|$)|^\.?\/?$/.test(holdout.into))
+    throw new UserError("`holdout.into` must be a folder inside the repository.", "Use a path such as `holdout`.");
   return realpathSync(from);
 }
 
@@ -79,7 +111,9 @@ export function holdoutFolder({ holdout }: Settings, root: string, env: Record<s
 export async function deniedEdits(read: ReadFile): Promise<string[]> {
   const path = ".claude/settings.json";
   const rules: unknown = parseSettings(path, await read(path)).permissions?.deny;
-  const globs = (Array.isArray(rules) ? rules : []).flatMap((rule) => /^(?:Edit|Write)\((?!\/\/|~)(.+)\)$/.exec(rule)?.[1] ?? []);
+  const globs = (Array.isArray(rules) ? rules : []).flatMap(
+    (rule) => /^(?:Edit|Write)\((?!\/\/|~)(.+)\)$/.exec(rule)?.[1] ?? [],
+  );
   return globs.map((glob) => `!${glob.includes("/") ? glob.replace(/^\.?\//, "") : `**/${glob}`}`);
 }
 

@@ -8,7 +8,11 @@ export const MAX_FILE_BYTES = 2 * 2 ** 20;
 export function readUserFile(path: string): string {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats || stats.isDirectory()) throw new UserError(`There is no file ${path}.`, "Check its path and name.");
-  if (stats.size > MAX_FILE_BYTES) throw new UserError(`${path} has ${stats.size} bytes, and the limit is ${MAX_FILE_BYTES}.`, "Shorten it, or split it.");
+  if (stats.size > MAX_FILE_BYTES)
+    throw new UserError(
+      `${path} has ${stats.size} bytes, and the limit is ${MAX_FILE_BYTES}.`,
+      "Shorten it, or split it.",
+    );
   const bytes = readFileSync(path);
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);

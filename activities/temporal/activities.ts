@@ -14,6 +14,7 @@ import { passSteer } from "../attempt/steers.ts";
 import { takeTurn } from "../attempt/turn.ts";
 import { checkBaseline } from "../checks/baseline.ts";
 import { verify } from "../checks/verify.ts";
+import { announce } from "../connectors/announce.ts";
 import { provenControl } from "../evidence/proof.ts";
 import { seal } from "../evidence/receipts.ts";
 import type { Run } from "../evidence/run.ts";
@@ -29,6 +30,7 @@ import { interruptJob, ownerOf } from "./jobs.ts";
 import { record, restoreLane, restoreRun } from "./journal.ts";
 import { leased } from "./leased.ts";
 import { quiesce } from "./quiesce.ts";
+import { nextPass, watcherPass } from "./watchers.ts";
 
 export type { Routing } from "./journal.ts";
 export type Activities = typeof activities;
@@ -83,9 +85,12 @@ export const activities = {
     return seal<DeliveryReceipt>(binding, await deliver(run, effect));
   }),
 
-  announce: leased(async (run, _job, _effect: Announce, holder) =>
-    seal<AnnouncementReceipt>(bindingOf(run, holder, null), { kind: "announcement", actions: [] }),
+  announce: leased(async (run, job, effect: Announce, holder) =>
+    seal<AnnouncementReceipt>(bindingOf(run, holder, null), await announce(run, job, effect)),
   ),
+
+  nextPass,
+  watcherPass,
 };
 
 async function verifyAndSeal(

@@ -10,9 +10,12 @@ import {
 } from "@temporalio/client";
 import type { Control } from "../../schemas/decision.ts";
 import { UserError } from "../../schemas/user-error.ts";
-import { SEARCH_ATTRIBUTES, TASK_QUEUE } from "../../workflows/names.ts";
-import { loadRun } from "../evidence/run.ts";
+import { homeQueue, SEARCH_ATTRIBUTES, TASK_QUEUE } from "../../workflows/names.ts";
 import { type Engine, workflowIdOf } from "../engine.ts";
+import { loadRun } from "../evidence/run.ts";
+import { sendRun } from "../hub/exchange.ts";
+import { onCluster } from "../installation.ts";
+import { homeId } from "../watchers/store.ts";
 
 const KEYWORD = 2;
 const ALREADY_EXISTS = 6;
@@ -75,6 +78,7 @@ export function temporalEngine(client: Client): Engine {
     await client.workflow.signalWithStart("run", { ...startOptions(id), signal: action, signalArgs: [token] });
   };
   const start = async (id: string): Promise<void> => {
+    await sendRun(loadRun(id));
     await client.workflow.start("run", startOptions(id)).catch((error) => {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
     });
@@ -92,7 +96,18 @@ export function temporalEngine(client: Client): Engine {
     }
     await start(id);
   };
-  return { start, signal, revive };
+  const watch: Engine["watch"] = async (name, action) => {
+    const home = homeId();
+    const options = { workflowId: `watcher-${name}-${home}`, taskQueue: TASK_QUEUE, staticSummary: `Watcher ${name}` };
+    const queue = onCluster() ? homeQueue(home) : TASK_QUEUE;
+    await client.workflow.signalWithStart("watcher", {
+      ...options,
+      args: [name, queue],
+      signal: action,
+      signalArgs: [],
+    });
+  };
+  return { start, signal, revive, watch };
 }
 
 function startOptions(id: string): WorkflowStartOptions<(id: string) => Promise<unknown>> {

@@ -30,7 +30,7 @@ export function leased<Effect extends { id: string }, Result>(
     const job = claimJob(holder, effect.id, async (started) => {
       const run = await openRun(holder.run);
       await receiveInputs(run, effect);
-      const result = await remembered(run.id, effect.id, () => work(run, started, effect, holder));
+      const result = await remembered(run, effect.id, () => work(run, started, effect, holder));
       await sendOutputs(run, result);
       return result;
     });

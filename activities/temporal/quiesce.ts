@@ -1,14 +1,13 @@
-import { removeFolder } from "../files.ts";
-import { letSleep } from "../host/slots.ts";
 import type { Holder, Quiesce } from "../../schemas/effect.ts";
 import type { QuiescenceReceipt } from "../../schemas/receipt.ts";
 import { updateLedger } from "../evidence/ledger.ts";
 import { progressDir } from "../evidence/progress.ts";
 import { seal } from "../evidence/receipts.ts";
+import { removeFolder } from "../files.ts";
 import { sweepProcesses } from "../host/processes.ts";
 import { releaseResources } from "../host/resources.ts";
+import { letSleep } from "../host/slots.ts";
 import { sendLedger } from "../hub/exchange.ts";
-import { home } from "../installation.ts";
 import { rememberLessons } from "../memory/lessons.ts";
 import { removeWorkspace } from "../workspace/workspace.ts";
 import { bindingOf, releaseHost } from "./host.ts";

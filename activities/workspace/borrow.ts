@@ -13,7 +13,11 @@ import { exportCommit } from "./checkouts.ts";
 export const untrackedPaths: (run: Run) => Promise<string[]> = perObject(async ({ contract, atHome }) => {
   if (!atHome || !existsSync(contract.repository.path)) return [];
   const { stdout } = await tryUserGit(contract.repository.path, ["ls-files", "-z", "--others", "--directory"]);
-  return stdout.toString().split("\0").filter(Boolean).map((path) => path.replace(/\/$/, ""));
+  return stdout
+    .toString()
+    .split("\0")
+    .filter(Boolean)
+    .map((path) => path.replace(/\/$/, ""));
 });
 
 /** The paths that appear copy-on-write from the user's checkout. */
@@ -24,7 +28,9 @@ export const borrowedLayers: (run: Run) => Promise<Layer[]> = perObject(async (r
   const [untracked, tracked] = await Promise.all([untrackedPaths(run), listTree(run, repository.baseline)]);
   const isBorrowed = matcher(globs.flatMap((glob) => [glob, glob.replace(/\/\*\*$/, "")]));
   // A glob may also name something inside an untracked folder, which git lists only as a whole.
-  const inner = globs.filter((glob) => untracked.some((folder) => glob.startsWith(`${folder}/`) && !isBorrowed(folder)));
+  const inner = globs.filter((glob) =>
+    untracked.some((folder) => glob.startsWith(`${folder}/`) && !isBorrowed(folder)),
+  );
   const options = { cwd: repository.path, dot: true, onlyFiles: false, expandDirectories: false };
   const deeper = inner.length > 0 ? await (await import("tinyglobby")).glob(inner, options) : [];
   const paths = [...untracked.filter(isBorrowed), ...deeper.map((path) => path.replace(/\/$/, ""))];

@@ -20,13 +20,18 @@ const poolOf = perObject((run: Run): string => {
 });
 
 /** Lends a clean checkout of `commit`, which `work` must only read. Checkouts are pooled, and moved by difference. */
-export async function withCheckout<Result>(run: Run, commit: string, work: (dir: string) => Promise<Result>): Promise<Result> {
+export async function withCheckout<Result>(
+  run: Run,
+  commit: string,
+  work: (dir: string) => Promise<Result>,
+): Promise<Result> {
   const pool = makeFolder(poolOf(run));
   const dir = join(pool, `busy-${process.pid}-${randomUUID()}`);
   const held = await claim(pool, commit, dir);
   try {
     writeClone(run, dir, commit);
-    if (held !== commit) await git(run, ["read-tree", "-u", "--reset", commit], { workTree: dir, index: join(dir, ".git", "index") });
+    if (held !== commit)
+      await git(run, ["read-tree", "-u", "--reset", commit], { workTree: dir, index: join(dir, ".git", "index") });
     await touchChanges(run, dir, commit);
   } catch (error) {
     await removeFolder(dir);
@@ -42,12 +47,20 @@ export async function withCheckout<Result>(run: Run, commit: string, work: (dir:
 }
 
 /** The files of `commit` with no repository, kept for as long as the cache is. */
-export async function exportCommit(run: Run, commit: string, from: { store: string } = run, dir?: string): Promise<string> {
+export async function exportCommit(
+  run: Run,
+  commit: string,
+  from: { store: string } = run,
+  dir?: string,
+): Promise<string> {
   const target = dir ?? home("cache", run.contract.repository.key, "exports", commit);
   if (existsSync(target)) return target;
   const draft = makeFolder(`${target}.${randomUUID()}`);
   try {
-    await git(from, ["read-tree", "-u", "--reset", commit], { workTree: makeFolder(join(draft, "tree")), index: join(draft, "index") });
+    await git(from, ["read-tree", "-u", "--reset", commit], {
+      workTree: makeFolder(join(draft, "tree")),
+      index: join(draft, "index"),
+    });
     unless("ENOTEMPTY", () => renameSync(join(draft, "tree"), target));
   } finally {
     await removeFolder(draft);
@@ -58,11 +71,15 @@ export async function exportCommit(run: Run, commit: string, from: { store: stri
 /** Takes an idle checkout by renaming it, which only one process can do. Gives the commit that it holds. */
 async function claim(pool: string, commit: string, dir: string): Promise<string | null> {
   const names = listIfPresent(pool).map((name) => name.split("-", 2).concat(name));
-  const idle = names.filter(([state]) => state === "idle").sort((a, b) => Number(b[1] === commit) - Number(a[1] === commit));
+  const idle = names
+    .filter(([state]) => state === "idle")
+    .sort((a, b) => Number(b[1] === commit) - Number(a[1] === commit));
   for (const [, held = "", name = ""] of idle) {
     if (unless("ENOENT", () => renameSync(join(pool, name), dir)) !== null) return held;
   }
-  const abandoned = names.filter(([state, pid]) => state === "busy" && Number(pid) !== process.pid && !identify(Number(pid)));
+  const abandoned = names.filter(
+    ([state, pid]) => state === "busy" && Number(pid) !== process.pid && !identify(Number(pid)),
+  );
   await Promise.all(abandoned.map(([, , name = ""]) => removeFolder(join(pool, name))));
   return null;
 }

@@ -49,21 +49,36 @@ export async function dependenciesOf(run: Run, job: Job, commit: string, granted
   const inputs = relevant.length > 0 ? await inputsDigest(run, paths, files.get) : start.digest;
 
   const commands: string[] = [];
-  const supplied = (borrow: string[]): boolean => inputs === start.digest && given.some(({ path }) => matcher(borrow)(path));
+  const supplied = (borrow: string[]): boolean =>
+    inputs === start.digest && given.some(({ path }) => matcher(borrow)(path));
   if (setup && !supplied(presets.flatMap(({ borrow }) => borrow))) commands.push(setup);
   for (const preset of setup === null ? presets.filter(({ borrow }) => !supplied(borrow)) : []) {
     for (const folder of new Set(["", repository.subfolder])) {
       const command = await choose(preset.setup, folder, (path) => readText(run, files.get(path)));
-      if (command) commands.push(folder === repository.subfolder ? command : `(cd "$(git rev-parse --show-toplevel)" && ${command})`);
+      if (command)
+        commands.push(
+          folder === repository.subfolder ? command : `(cd "$(git rev-parse --show-toplevel)" && ${command})`,
+        );
       if (command) break;
     }
   }
   if (commands.length === 0) return given;
   const command = commands.join(" && ");
   const { path, subfolder } = repository;
-  const key = digestOf([command, inputs, path, subfolder, given.map((layer) => layer.path), run.env.PATH ?? "", run.contract.sandbox]);
+  const key = digestOf([
+    command,
+    inputs,
+    path,
+    subfolder,
+    given.map((layer) => layer.path),
+    run.env.PATH ?? "",
+    run.contract.sandbox,
+  ]);
   // What a candidate's own manifests installed is never trusted by another run.
-  const folder = inputs === start.digest && setup === null ? home("cache", repository.key, "setup", key) : join(run.work, ".setup", key);
+  const folder =
+    inputs === start.digest && setup === null
+      ? home("cache", repository.key, "setup", key)
+      : join(run.work, ".setup", key);
   const made = await inTurn(folder, async () => {
     if (!existsSync(join(folder, "layers.json"))) await install(run, job, { command, commit, given, granted, folder });
     return readJsonIfPresent<{ path: string; source: string }[]>(join(folder, "layers.json")) ?? [];
@@ -74,7 +89,9 @@ export async function dependenciesOf(run: Run, job: Job, commit: string, granted
 }
 
 const givenLayers = perObject(async (run: Run): Promise<Layer[]> => {
-  const caches = run.contract.presets.flatMap(({ packageCaches }) => packageCaches.map((path) => expandHome(path, run)));
+  const caches = run.contract.presets.flatMap(({ packageCaches }) =>
+    packageCaches.map((path) => expandHome(path, run)),
+  );
   const shown = caches.map((path) => ({ path, sources: existsSync(path) ? [path] : [] }));
   return [...(await borrowedLayers(run)), ...(await submoduleLayers(run)), ...shown];
 });
@@ -83,13 +100,18 @@ const baselineInputs = perObject(async (run: Run) => {
   const { presets, setup, repository } = run.contract;
   const files = await listTree(run, repository.baseline);
   const scripts = setup ? scriptsOf(setup, repository.subfolder, presets).map(({ path }) => path) : [];
-  const isInput = matcher([...presets.flatMap(({ dependencyFiles }) => dependencyFiles.map((each) => splitKey(each).file)), ...scripts]);
+  const isInput = matcher([
+    ...presets.flatMap(({ dependencyFiles }) => dependencyFiles.map((each) => splitKey(each).file)),
+    ...scripts,
+  ]);
   const paths = [...files.keys()].filter(isInput);
   return { files, paths, isInput, digest: await inputsDigest(run, paths, (path) => files.get(path)) };
 });
 
 async function inputsDigest(run: Run, paths: string[], entryAt: (path: string) => Entry | undefined): Promise<string> {
-  const keyed = run.contract.presets.flatMap(({ dependencyFiles }) => dependencyFiles.map(splitKey)).filter(({ key }) => key);
+  const keyed = run.contract.presets
+    .flatMap(({ dependencyFiles }) => dependencyFiles.map(splitKey))
+    .filter(({ key }) => key);
   const tests = keyed.map(({ file, key }) => ({ matches: matcher([file]), key: key ?? "" }));
   const parts: Record<string, unknown> = {};
   for (const path of paths) {
@@ -132,9 +154,16 @@ async function install(run: Run, job: Job, { command, commit, given, granted, fo
         timeoutMs: SETUP_LIMIT_MS,
       });
       if (exitCode !== 0) throw new SetupFailed(command, await keepFile(run, log), refusedHosts);
-      const added = additions(join(draft, "tree"), dir, "").filter((path) => !mounted || !given.some((layer) => layer.path === path));
-      const kept = layers.flatMap(({ path, keepIn }, index) => (keepIn && listIfPresent(keepIn).length > 0 ? { path, source: `${index}` } : []));
-      writeFileSync(join(draft, "layers.json"), JSON.stringify([...kept, ...added.map((path) => ({ path, source: join("tree", path) }))]));
+      const added = additions(join(draft, "tree"), dir, "").filter(
+        (path) => !mounted || !given.some((layer) => layer.path === path),
+      );
+      const kept = layers.flatMap(({ path, keepIn }, index) =>
+        keepIn && listIfPresent(keepIn).length > 0 ? { path, source: `${index}` } : [],
+      );
+      writeFileSync(
+        join(draft, "layers.json"),
+        JSON.stringify([...kept, ...added.map((path) => ({ path, source: join("tree", path) }))]),
+      );
     });
     makeFolder(dirname(folder));
     unless("ENOTEMPTY", () => renameSync(draft, folder));

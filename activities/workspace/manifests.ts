@@ -19,7 +19,10 @@ const FORMATS: Record<string, () => Promise<Format>> = {
   ".yml": () => import("yaml"),
   ".xml": async () => {
     const { XMLBuilder, XMLParser } = await import("fast-xml-parser");
-    return { parse: (text) => new XMLParser(XML_OPTIONS).parse(text), stringify: (document) => new XMLBuilder(XML_OPTIONS).build(document) };
+    return {
+      parse: (text) => new XMLParser(XML_OPTIONS).parse(text),
+      stringify: (document) => new XMLBuilder(XML_OPTIONS).build(document),
+    };
   },
 };
 
@@ -46,7 +49,12 @@ export function valueAt(document: unknown, key: string): unknown {
 }
 
 /** The text of `document` with these keys as `source` has them. */
-export async function withKeysOf(path: string, document: Document, source: Document | null, keys: string[]): Promise<string> {
+export async function withKeysOf(
+  path: string,
+  document: Document,
+  source: Document | null,
+  keys: string[],
+): Promise<string> {
   const copy = structuredClone(document);
   for (const key of keys) {
     const parts = key.split(".");
@@ -69,7 +77,11 @@ export function readerOf(place: Store, files: Pick<Listing, "get">): ReadFile {
 }
 
 /** The first choice with a condition that holds in `folder`: a file that exists, or a key that is not empty. */
-export async function choose(choices: { when: string[]; run: string }[], folder: string, read: ReadFile): Promise<string | null> {
+export async function choose(
+  choices: { when: string[]; run: string }[],
+  folder: string,
+  read: ReadFile,
+): Promise<string | null> {
   for (const { when, run } of choices) {
     for (const { file, key } of when.map(splitKey)) {
       const text = await read(folder ? `${folder}/${file}` : file);

@@ -5,7 +5,6 @@ import type { Run } from "../evidence/run.ts";
 import { makeFolder, readJsonIfPresent, removeFolder, replaceFile } from "../files.ts";
 import { git } from "../git/git.ts";
 import { mergeTrees, snapshot } from "../git/trees.ts";
-import { home } from "../installation.ts";
 import { writeClone } from "./clone.ts";
 
 /** A maker's own clone. It lasts from attempt to attempt, and keeps the edits of a turn that was interrupted. */
@@ -46,7 +45,13 @@ export async function openWorkspace(run: Run, { lane, base, fence, previous }: T
     replaceFile(marker, JSON.stringify({ base, fence, conflicts }));
   }
   const carriedOver = previous !== null && previous.base !== base;
-  return { folder, tree, fresh, conflicts: carriedOver ? conflicts : [], snapshot: () => snapshot(run, base, tree, index) };
+  return {
+    folder,
+    tree,
+    fresh,
+    conflicts: carriedOver ? conflicts : [],
+    snapshot: () => snapshot(run, base, tree, index),
+  };
 }
 
 export function removeWorkspace(run: Run, lane: string): Promise<void> {

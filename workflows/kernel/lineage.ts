@@ -10,7 +10,8 @@ export function independenceOf(reviewer: Lineage, makers: Lineage[]): Independen
 }
 
 function distance(a: Lineage, b: Lineage): Independence {
-  const names = ({ models }: Lineage): string[] => models.map((model) => model.toLowerCase().replace(/^.*\/|-\d{8}$|-latest$|\[.*\]$/g, ""));
+  const names = ({ models }: Lineage): string[] =>
+    models.map((model) => model.toLowerCase().replace(/^.*\/|-\d{8}$|-latest$|\[.*\]$/g, ""));
   if (names(a).some((name) => names(b).includes(name))) return "context";
   const known = [a, b].every(({ provider }) => ["anthropic", "openai", "google"].includes(provider));
   if (known && a.provider !== b.provider) return "provider";

@@ -16,7 +16,8 @@ export function graphFlaw(tasks: Pick<Task, "id" | "needs">[]): PlanFlaw | null 
   const places = new Map<string, number>();
   for (const [index, { id }] of tasks.entries()) {
     const flaw = (what: string): PlanFlaw => ({ index, message: `the task id "${id.slice(0, 80)}" ${what}` });
-    if (!/^[A-Za-z0-9][\w.-]{0,63}$/.test(id)) return flaw("must be at most 64 letters, digits, dots, dashes or underscores");
+    if (!/^[A-Za-z0-9][\w.-]{0,63}$/.test(id))
+      return flaw("must be at most 64 letters, digits, dots, dashes or underscores");
     if (RESERVED.includes(id.toLowerCase())) return flaw("is reserved");
     // Ids name files, and some file systems ignore case.
     if (places.has(id.toLowerCase())) return flaw("is repeated");
@@ -41,7 +42,11 @@ export function graphFlaw(tasks: Pick<Task, "id" | "needs">[]): PlanFlaw | null 
   };
   for (const { id } of tasks) {
     const cycle = cycleFrom(id, []);
-    if (cycle) return { index: places.get(cycle[0]?.toLowerCase() ?? "") ?? 0, message: `these tasks need each other in a cycle: ${cycle.join(" -> ")}` };
+    if (cycle)
+      return {
+        index: places.get(cycle[0]?.toLowerCase() ?? "") ?? 0,
+        message: `these tasks need each other in a cycle: ${cycle.join(" -> ")}`,
+      };
   }
   return null;
 }

@@ -5,7 +5,6 @@ import { afterUnusableCall, type Calls, type Retry } from "./calls.ts";
 import { DISTANCE } from "./lineage.ts";
 import type { Ask } from "./questions.ts";
 
-
 export type ReviewVerdict = { passed: true } | { retry: Retry } | { findings: Finding[] } | { ask: Ask };
 
 /** Only a valid envelope with no findings, from a reviewer independent enough, passes. */

@@ -1,6 +1,14 @@
 import { join } from "node:path";
 import { urlsIn } from "../../sandbox/environment.ts";
-import { type Adapter, commandHooks, described, type Environment, endingOfStatus, flag, type Json } from "../adapter.ts";
+import {
+  type Adapter,
+  commandHooks,
+  described,
+  type Environment,
+  endingOfStatus,
+  flag,
+  type Json,
+} from "../adapter.ts";
 import { userSettings } from "../user-settings.ts";
 
 const KEYS = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
@@ -33,9 +41,22 @@ export const claude: Adapter = {
       hooks: commandHooks(["PostToolUse", "PostToolUseFailure"], hook),
     };
     const allowed = ["Bash", ...mcp.map(({ name }) => `mcp__${name}`)].join(",");
-    const editing = confined ? ["--dangerously-skip-permissions"] : ["--permission-mode", "acceptEdits", "--allowedTools", allowed];
-    const reading = ["--safe-mode", "--tools", "Read,Grep,Glob", "--allowedTools", "Read,Grep,Glob", "--permission-mode", "dontAsk"];
-    const pictures = images.map((image) => ({ type: "image", source: { type: "base64", media_type: "image/png", data: image.base64() } }));
+    const editing = confined
+      ? ["--dangerously-skip-permissions"]
+      : ["--permission-mode", "acceptEdits", "--allowedTools", allowed];
+    const reading = [
+      "--safe-mode",
+      "--tools",
+      "Read,Grep,Glob",
+      "--allowedTools",
+      "Read,Grep,Glob",
+      "--permission-mode",
+      "dontAsk",
+    ];
+    const pictures = images.map((image) => ({
+      type: "image",
+      source: { type: "base64", media_type: "image/png", data: image.base64() },
+    }));
     const message = { type: "user", message: { role: "user", content: [...pictures, { type: "text", text: prompt }] } };
     return {
       argv: [
@@ -49,10 +70,17 @@ export const claude: Adapter = {
         ...flag("--input-format", images.length > 0 ? "stream-json" : null),
       ],
       // LoopForge does the waiting, where it is durable and costs no active time.
-      env: { CLAUDE_CONFIG_DIR: folder, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1", DISABLE_AUTOUPDATER: "1", CLAUDE_CODE_MAX_RETRIES: env.CLAUDE_CODE_MAX_RETRIES ?? "3" },
+      env: {
+        CLAUDE_CONFIG_DIR: folder,
+        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+        DISABLE_AUTOUPDATER: "1",
+        CLAUDE_CODE_MAX_RETRIES: env.CLAUDE_CODE_MAX_RETRIES ?? "3",
+      },
       files: {
         "loopforge.json": JSON.stringify(settings),
-        "mcp.json": JSON.stringify({ mcpServers: Object.fromEntries(mcp.map(({ name, command, args }) => [name, { command, args }])) }),
+        "mcp.json": JSON.stringify({
+          mcpServers: Object.fromEntries(mcp.map(({ name, command, args }) => [name, { command, args }])),
+        }),
       },
       stdin: images.length > 0 ? `${JSON.stringify(message)}\n` : prompt,
     };
@@ -67,21 +95,38 @@ export const claude: Adapter = {
       const { model, content = [] } = event.message ?? {};
       if (model && model !== "<synthetic>") transcript.models.add(model);
       if (event.error) transcript.error = event.error;
-      for (const part of content) transcript.activity = part.type === "tool_use" ? described(part.name, part.input) : (part.text ?? "thinking");
+      for (const part of content)
+        transcript.activity = part.type === "tool_use" ? described(part.name, part.input) : (part.text ?? "thinking");
     }
     if (event.type !== "result") return;
-    const { input_tokens = 0, cache_read_input_tokens = 0, cache_creation_input_tokens = 0, output_tokens = 0 } = event.usage ?? {};
+    const {
+      input_tokens = 0,
+      cache_read_input_tokens = 0,
+      cache_creation_input_tokens = 0,
+      output_tokens = 0,
+    } = event.usage ?? {};
     transcript.inputTokens = input_tokens + cache_read_input_tokens + cache_creation_input_tokens;
     transcript.outputTokens = output_tokens;
     transcript.costUsd = event.total_cost_usd ?? null;
     transcript.reply = event.is_error ? "" : (event.result ?? "");
     const byKind = { authentication_failed: "login", billing_error: "limited", rate_limit: "limited" } as const;
-    const unreachable = event.terminal_reason === "api_error" && !event.api_error_status && /connect|timed out|network/i.test(event.result ?? "");
-    const failure = byKind[transcript.error as keyof typeof byKind] ?? (unreachable ? "outage" : endingOfStatus(event.api_error_status));
+    const unreachable =
+      event.terminal_reason === "api_error" &&
+      !event.api_error_status &&
+      /connect|timed out|network/i.test(event.result ?? "");
+    const failure =
+      byKind[transcript.error as keyof typeof byKind] ??
+      (unreachable ? "outage" : endingOfStatus(event.api_error_status));
     transcript.ending = event.is_error ? failure : "replied";
     transcript.error = event.is_error ? (event.result ?? event.subtype) : null;
     // With an expired login it can report an empty success, for which no model was called.
-    if (!event.is_error && !transcript.reply && transcript.inputTokens + output_tokens === 0 && transcript.models.size === 0) transcript.ending = "login";
+    if (
+      !event.is_error &&
+      !transcript.reply &&
+      transcript.inputTokens + output_tokens === 0 &&
+      transcript.models.size === 0
+    )
+      transcript.ending = "login";
   },
 
   toolUse: (input) => ({

@@ -6,7 +6,8 @@ import { userSettings } from "../user-settings.ts";
 
 const folderOf = (env: Environment): string => env.CODEX_HOME || join(env.HOME ?? "", ".codex");
 const settingsOf = (env: Environment): Json => userSettings(join(folderOf(env), "config.toml"));
-const providerOf = (settings: Json): Json => settings.model_providers?.[settings.profiles?.[settings.profile]?.model_provider ?? settings.model_provider] ?? {};
+const providerOf = (settings: Json): Json =>
+  settings.model_providers?.[settings.profiles?.[settings.profile]?.model_provider ?? settings.model_provider] ?? {};
 
 /** Of the user's settings, those that say which model answers. */
 const KEPT = /^(model.*|profiles?|.*base_url|service_tier|forced_login_method|preferred_auth_method|features)$/;
@@ -19,7 +20,12 @@ export const codex: Adapter = {
   logins: (env) => ({ "auth.json": join(folderOf(env), "auth.json") }),
   hosts(env) {
     const settings = settingsOf(env);
-    const urls = [env.OPENAI_BASE_URL, settings.openai_base_url, settings.chatgpt_base_url, providerOf(settings).base_url];
+    const urls = [
+      env.OPENAI_BASE_URL,
+      settings.openai_base_url,
+      settings.chatgpt_base_url,
+      providerOf(settings).base_url,
+    ];
     return ["api.openai.com", "chatgpt.com", "auth.openai.com", ...urlsIn(urls.join(" ")).map(({ host }) => host)];
   },
   telemetry: /(openai|chatgpt|oaistatic|oaiusercontent)\.com$|statsig|sentry/,
@@ -38,9 +44,17 @@ export const codex: Adapter = {
       project_doc_max_bytes: 0,
       analytics: { enabled: false },
       skills: { include_instructions: false },
-      features: { ...user.features, plugins: false, apps: false, hooks: hook !== null, unbounded_connection_retries: false },
+      features: {
+        ...user.features,
+        plugins: false,
+        apps: false,
+        hooks: hook !== null,
+        unbounded_connection_retries: false,
+      },
       shell_environment_policy: { exclude: codex.keys(env) },
-      mcp_servers: Object.fromEntries(mcp.map(({ name, command, args, env: env_vars }) => [name, { command, args, env_vars }])),
+      mcp_servers: Object.fromEntries(
+        mcp.map(({ name, command, args, env: env_vars }) => [name, { command, args, env_vars }]),
+      ),
     };
     const access = confined ? "danger-full-access" : cold ? "read-only" : "workspace-write";
     const key = hasLogin(env) ? undefined : (env.CODEX_API_KEY ?? env.OPENAI_API_KEY);
@@ -54,7 +68,10 @@ export const codex: Adapter = {
         ...["--", "-"],
       ],
       env: { CODEX_HOME: folder, ...(key ? { CODEX_API_KEY: key } : {}) },
-      files: { "config.toml": stringify(config), "hooks.json": JSON.stringify({ hooks: commandHooks(["PostToolUse"], hook) }) },
+      files: {
+        "config.toml": stringify(config),
+        "hooks.json": JSON.stringify({ hooks: commandHooks(["PostToolUse"], hook) }),
+      },
       stdin: prompt,
     };
   },
@@ -77,9 +94,14 @@ export const codex: Adapter = {
     // Its error events have only words, and no status or time of their own.
     const message: string = event.error?.message ?? "";
     transcript.error = message;
-    if (/usage limit|quota exceeded/i.test(message)) [transcript.ending, transcript.resetAt] = ["limited", resetIn(message)];
-    else if (/(log|sign) ?in again|token (could not be refreshed|is expired)|Missing environment variable/i.test(message)) transcript.ending = "login";
-    else if (/high demand|at capacity|stream disconnected|error sending request|connection failed/i.test(message)) transcript.ending = "outage";
+    if (/usage limit|quota exceeded/i.test(message))
+      [transcript.ending, transcript.resetAt] = ["limited", resetIn(message)];
+    else if (
+      /(log|sign) ?in again|token (could not be refreshed|is expired)|Missing environment variable/i.test(message)
+    )
+      transcript.ending = "login";
+    else if (/high demand|at capacity|stream disconnected|error sending request|connection failed/i.test(message))
+      transcript.ending = "outage";
     else transcript.ending = endingOfStatus(Number(/status:? (\d{3})/.exec(message)?.[1]));
   },
 

@@ -21,7 +21,13 @@ const THINKING_TOKENS: Record<string, number> = { low: 1_024, medium: 8_192, hig
 export const gemini: Adapter = {
   install: "npm install -g @google/gemini-cli",
   loginHelp: "Run `gemini` and log in, or set GEMINI_API_KEY.",
-  variables: () => ["GEMINI_CLI_HOME", "GOOGLE_GEMINI_BASE_URL", "GEMINI_MODEL", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"],
+  variables: () => [
+    "GEMINI_CLI_HOME",
+    "GOOGLE_GEMINI_BASE_URL",
+    "GEMINI_MODEL",
+    "GOOGLE_CLOUD_PROJECT",
+    "GOOGLE_CLOUD_LOCATION",
+  ],
   keys: () => ["GEMINI_API_KEY", "GOOGLE_API_KEY"],
   logins: (env) => ({ ".gemini/oauth_creds.json": join(folderOf(env), "oauth_creds.json") }),
   hosts: (env) => [
@@ -36,10 +42,15 @@ export const gemini: Adapter = {
   command({ agent, env, prompt, cold, folder, hook, images, mcp, project }) {
     const user = userSettings(join(folderOf(env), "settings.json"));
     const thinkingConfig = { thinkingBudget: THINKING_TOKENS[agent.effort ?? ""] ?? -1 };
-    const effort = { match: agent.model ? { model: agent.model } : {}, modelConfig: { generateContentConfig: { thinkingConfig } } };
+    const effort = {
+      match: agent.model ? { model: agent.model } : {},
+      modelConfig: { generateContentConfig: { thinkingConfig } },
+    };
     const settings = {
       model: user.model,
-      security: { auth: user.security?.auth ?? { selectedType: env.GEMINI_API_KEY ? "gemini-api-key" : "oauth-personal" } },
+      security: {
+        auth: user.security?.auth ?? { selectedType: env.GEMINI_API_KEY ? "gemini-api-key" : "oauth-personal" },
+      },
       privacy: { usageStatisticsEnabled: false },
       general: { enableAutoUpdate: false, enableAutoUpdateNotification: false, maxAttempts: 2 },
       skills: { enabled: false },
@@ -48,17 +59,28 @@ export const gemini: Adapter = {
       modelConfigs: agent.effort ? { customOverrides: [effort] } : undefined,
       hooks: commandHooks(["AfterTool"], hook),
       mcpServers: Object.fromEntries(
-        mcp.map(({ name, command, args, env: names }) => [name, { command, args, trust: true, env: Object.fromEntries(names.map((each) => [each, `$${each}`])) }]),
+        mcp.map(({ name, command, args, env: names }) => [
+          name,
+          { command, args, trust: true, env: Object.fromEntries(names.map((each) => [each, `$${each}`])) },
+        ]),
       ),
     };
-    const open = images.length > 0 ? `\n\nFirst open each of these with read_file:\n${images.map(({ path }) => path).join("\n")}` : "";
+    const open =
+      images.length > 0
+        ? `\n\nFirst open each of these with read_file:\n${images.map(({ path }) => path).join("\n")}`
+        : "";
     return {
       argv: [
         ...["gemini", "-o", "stream-json", "--skip-trust"],
         ...(cold ? ["--policy", `${folder}/read-only.toml`] : ["--approval-mode", "yolo"]),
         ...flag("-m", agent.model),
       ],
-      env: { GEMINI_CLI_HOME: folder, GEMINI_CLI_NO_RELAUNCH: "1", NO_BROWSER: "1", ...(mcp.length > 0 ? { GEMINI_CLI_TRUST_WORKSPACE: "true" } : {}) },
+      env: {
+        GEMINI_CLI_HOME: folder,
+        GEMINI_CLI_NO_RELAUNCH: "1",
+        NO_BROWSER: "1",
+        ...(mcp.length > 0 ? { GEMINI_CLI_TRUST_WORKSPACE: "true" } : {}),
+      },
       files: { ".gemini/settings.json": JSON.stringify(settings), "read-only.toml": READ_ONLY },
       stdin: `${prompt}${open}`,
     };
@@ -68,7 +90,8 @@ export const gemini: Adapter = {
     transcript.session ??= event.session_id ?? null;
     if (event.type === "tool_use") {
       [transcript.reply, transcript.activity] = ["", described(event.tool_name, event.parameters)];
-      if (event.tool_name === "read_file") transcript.opened.push(`pending ${event.tool_id} ${event.parameters?.file_path}`);
+      if (event.tool_name === "read_file")
+        transcript.opened.push(`pending ${event.tool_id} ${event.parameters?.file_path}`);
     }
     if (event.type === "tool_result" && event.status === "success") {
       transcript.opened = transcript.opened.map((entry) => entry.replace(`pending ${event.tool_id} `, ""));
@@ -83,7 +106,10 @@ export const gemini: Adapter = {
     if (event.status === "success") transcript.ending = "replied";
     else if (/quota|RESOURCE_EXHAUSTED/i.test(message)) transcript.ending = "limited";
     else if (/API key not valid|UNAUTHENTICATED/.test(message)) transcript.ending = "login";
-    else transcript.ending = /fetch failed/.test(message) ? "outage" : endingOfStatus(Number(/"code":\s*(\d{3})/.exec(message.replaceAll("\\", ""))?.[1]));
+    else
+      transcript.ending = /fetch failed/.test(message)
+        ? "outage"
+        : endingOfStatus(Number(/"code":\s*(\d{3})/.exec(message.replaceAll("\\", ""))?.[1]));
   },
 
   toolUse: ({ tool_name, tool_input, tool_response }) => ({

@@ -3,7 +3,15 @@ import { urlsIn } from "../../sandbox/environment.ts";
 import { type Adapter, described, type Environment, endingOfStatus, flag, type Json } from "../adapter.ts";
 import { userSettings } from "../user-settings.ts";
 
-const HOSTS = ["api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com", "openrouter.ai", "opencode.ai", "chatgpt.com", "auth.openai.com"];
+const HOSTS = [
+  "api.anthropic.com",
+  "api.openai.com",
+  "generativelanguage.googleapis.com",
+  "openrouter.ai",
+  "opencode.ai",
+  "chatgpt.com",
+  "auth.openai.com",
+];
 const SWITCHED_OFF = ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS"];
 
 /** Hands each tool's result to the hook, and adds the answer to what the model reads. */
@@ -29,8 +37,21 @@ export const opencode: Adapter = {
   install: "npm install -g opencode-ai",
   loginHelp: "Run `opencode auth login`, or set your provider's API key.",
   variables: () => ["XDG_CONFIG_HOME", "XDG_DATA_HOME"],
-  keys: () => ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY", "OPENCODE_API_KEY", "OPENCODE_CONFIG_CONTENT"],
-  logins: (env) => ({ "data/opencode/auth.json": join(env.XDG_DATA_HOME || join(env.HOME ?? "", ".local", "share"), "opencode", "auth.json") }),
+  keys: () => [
+    "ANTHROPIC_API_KEY",
+    "OPENAI_API_KEY",
+    "GEMINI_API_KEY",
+    "OPENROUTER_API_KEY",
+    "OPENCODE_API_KEY",
+    "OPENCODE_CONFIG_CONTENT",
+  ],
+  logins: (env) => ({
+    "data/opencode/auth.json": join(
+      env.XDG_DATA_HOME || join(env.HOME ?? "", ".local", "share"),
+      "opencode",
+      "auth.json",
+    ),
+  }),
   hosts: (env) => [...HOSTS, ...urlsIn(JSON.stringify(settingsOf(env).provider ?? {})).map(({ host }) => host)],
   telemetry: /models\.dev$|opencode\.ai$|registry\.npmjs\.org$|github/,
   projectFile: "opencode.json",
@@ -40,16 +61,35 @@ export const opencode: Adapter = {
   command({ agent, env, prompt, cold, folder, hook, images, mcp, project }) {
     const { provider, model, enabled_providers } = settingsOf(env);
     const denied = (rules: Json): Json =>
-      Object.fromEntries(Object.entries(rules ?? {}).flatMap(([key, rule]) => (rule === "deny" ? [[key, rule]] : typeof rule === "object" ? [[key, denied(rule)]] : [])));
+      Object.fromEntries(
+        Object.entries(rules ?? {}).flatMap(([key, rule]) =>
+          rule === "deny" ? [[key, rule]] : typeof rule === "object" ? [[key, denied(rule)]] : [],
+        ),
+      );
     const config = {
       ...{ provider, enabled_providers, model: agent.model ?? model, share: "disabled", snapshot: false },
-      permission: cold ? { "*": "deny", read: "allow", grep: "allow", glob: "allow", external_directory: "allow" } : denied(project?.permission),
+      permission: cold
+        ? { "*": "deny", read: "allow", grep: "allow", glob: "allow", external_directory: "allow" }
+        : denied(project?.permission),
       plugin: hook ? [`file://${folder}/loopforge.js`] : [],
-      mcp: Object.fromEntries(mcp.map(({ name, command, args }) => [name, { type: "local", command: [command, ...args] }])),
+      mcp: Object.fromEntries(
+        mcp.map(({ name, command, args }) => [name, { type: "local", command: [command, ...args] }]),
+      ),
     };
     return {
       argv: [
-        ...["opencode", "run", "--format", "json", "--title", "LoopForge", cold ? "--pure" : "--auto", "--print-logs", "--log-level", "ERROR"],
+        ...[
+          "opencode",
+          "run",
+          "--format",
+          "json",
+          "--title",
+          "LoopForge",
+          cold ? "--pure" : "--auto",
+          "--print-logs",
+          "--log-level",
+          "ERROR",
+        ],
         ...flag("--variant", agent.effort),
         ...images.flatMap(({ path }) => ["-f", path]),
       ],
@@ -81,5 +121,8 @@ export const opencode: Adapter = {
     transcript.ending = error?.name === "ProviderAuthError" ? "login" : endingOfStatus(error?.data?.statusCode);
   },
 
-  toolUse: ({ tool, file, exit }) => ({ failed: Boolean(exit), edited: /edit|write/.test(tool) ? (file ?? null) : null }),
+  toolUse: ({ tool, file, exit }) => ({
+    failed: Boolean(exit),
+    edited: /edit|write/.test(tool) ? (file ?? null) : null,
+  }),
 };

@@ -11,7 +11,9 @@ export function scopesOverlap(a: string[] | null, b: string[] | null): boolean {
 export function liesWithin(glob: string, scope: string[]): boolean {
   const included = scope.filter((other) => !other.startsWith("!"));
   const inside = (other: string): boolean => literalEnds(glob).start.startsWith(literalEnds(other).start);
-  return glob.startsWith("!") || (!/^\/|(^|\/)\.\.(\/|$)/.test(glob) && (included.length === 0 || included.some(inside)));
+  return (
+    glob.startsWith("!") || (!/^\/|(^|\/)\.\.(\/|$)/.test(glob) && (included.length === 0 || included.some(inside)))
+  );
 }
 
 function globsOverlap(a: string, b: string): boolean {

@@ -1,0 +1,2 @@
+agent: { command: sh scripted-agent.sh }
+checks: node --test
