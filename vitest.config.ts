@@ -1,13 +1,25 @@
 import { defineConfig } from "vitest/config";
+import { parse } from "yaml";
 
-const shared = { testTimeout: 120_000, hookTimeout: 180_000 };
+const plugins = [
+  {
+    name: "yaml",
+    transform: (text: string, id: string) =>
+      id.endsWith(".yaml") ? `export default ${JSON.stringify(parse(text, { merge: true }))}` : null,
+  },
+];
+const shared = { testTimeout: 120_000, hookTimeout: 900_000, maxConcurrency: 3 };
 
 export default defineConfig({
   test: {
     maxWorkers: 2,
+    globalSetup: "test/support/tools.ts",
     projects: [
-      { test: { ...shared, name: "fast", include: ["test/**/*.test.ts"], exclude: ["test/**/*.slow.test.ts"] } },
-      { test: { ...shared, name: "slow", include: ["test/**/*.slow.test.ts"], testTimeout: 600_000 } },
+      {
+        plugins,
+        test: { ...shared, name: "fast", include: ["test/**/*.test.ts"], exclude: ["test/**/*.slow.test.ts"] },
+      },
+      { plugins, test: { ...shared, name: "slow", include: ["test/**/*.slow.test.ts"], testTimeout: 900_000 } },
     ],
   },
 });

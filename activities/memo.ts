@@ -29,7 +29,7 @@ export function turns(): <Result>(key: string, work: () => Promise<Result>) => P
   const tails = new Map<string, Promise<unknown>>();
   return (key, work) => {
     const result = (tails.get(key) ?? Promise.resolve()).then(work);
-    const tail = result.catch(() => {}).then(() => tails.get(key) === tail && tails.delete(key));
+    const tail: Promise<unknown> = result.catch(() => {}).then(() => tails.get(key) === tail && tails.delete(key));
     tails.set(key, tail);
     return result;
   };

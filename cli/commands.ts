@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { version } from "../package.json";
+import manifest from "../package.json" with { type: "json" };
 
 // Every command and flag. A command's module is loaded only when it runs, which keeps `--help` and `status` quick.
 
@@ -12,7 +12,7 @@ const PASSIVE = ["down", "verify", "completion", "init", "worker", "doctor"];
 export function createProgram(): Command {
   const program = new Command("loopforge")
     .description("Runs coding agents unattended, and returns a proven branch or a true account of why there is none.")
-    .version(version)
+    .version(manifest.version)
     .exitOverride()
     .showHelpAfterError("  fix: See the command's --help.")
     .hook("preAction", async (_, command) => {

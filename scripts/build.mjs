@@ -23,7 +23,7 @@ const yamlAsData = {
   name: "yaml",
   setup: (bundler) =>
     bundler.onLoad({ filter: /\.yaml$/ }, async ({ path }) => ({
-      contents: JSON.stringify(parse(await readFile(path, "utf8"))),
+      contents: JSON.stringify(parse(await readFile(path, "utf8"), { merge: true })),
       loader: "json",
     })),
 };

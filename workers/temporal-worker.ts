@@ -14,7 +14,7 @@ export function installRuntime(metricsAddress?: string): void {
   Runtime.install({
     logger: new DefaultLogger("WARN"),
     shutdownSignals: [],
-    workerHeartbeatInterval: null,
+    workerHeartbeatInterval: 0,
     telemetryOptions: { logging: { filter: { core: "ERROR", other: "ERROR" } }, ...metrics },
   });
 }

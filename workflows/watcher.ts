@@ -20,8 +20,12 @@ export async function watcher(name: string, taskQueue: string): Promise<void> {
     heartbeatTimeout: "10s",
   });
   let [woken, triggered] = [false, false];
-  setHandler(defineSignal("refresh"), () => void (woken = true));
-  setHandler(defineSignal("trigger"), () => void (woken = triggered = true));
+  setHandler(defineSignal("refresh"), () => {
+    woken = true;
+  });
+  setHandler(defineSignal("trigger"), () => {
+    [woken, triggered] = [true, true];
+  });
   while (woken || workflowInfo().historyLength < MAX_HISTORY) {
     woken = false;
     const waitMs = triggered ? 0 : await nextPass(name);

@@ -27,7 +27,10 @@ export async function openHook(
         .on("error", () => {})
         .on("close", () => sockets.delete(socket)),
     );
-    socket.on("data", (chunk) => (text.length < MAX_INPUT_BYTES ? (text += chunk) : socket.destroy()));
+    socket.on("data", (chunk) => {
+      text += chunk;
+      if (text.length > MAX_INPUT_BYTES) socket.destroy();
+    });
     socket.on("end", async () => {
       const reply = async (): Promise<string> => {
         const input = JSON.parse(text);

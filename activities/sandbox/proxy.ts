@@ -32,11 +32,11 @@ export async function openGateway(
   env: Record<string, string>,
   ownNetwork: boolean,
 ): Promise<Gateway> {
-  const { RequestError, Server: Proxy } = await import("proxy-chain");
+  const { RequestError, Server: ProxyServer } = await import("proxy-chain");
   // A socket's path may have only about 100 bytes.
   const folder = mkdtempSync("/tmp/loopforge-net-");
   const refused = new Set<string>();
-  const proxy = new Proxy({
+  const proxy = new ProxyServer({
     prepareRequestFunction({ hostname, port }) {
       if (isGranted(grants, hostname.toLowerCase(), port)) return { upstreamProxyUrl: upstreamFor(hostname, env) };
       const host = (port === 80 || port === 443 ? hostname : `${hostname}:${port}`).slice(0, 200);

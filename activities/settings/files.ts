@@ -31,11 +31,12 @@ export function readSettings(root: string): Settings {
 
 /** The later wins, key by key. Limits are a group whose parts are set one by one. */
 export function mergeSettings(...layers: Settings[]): Settings {
-  return layers.reduce((below, layer) => {
-    const given = Object.fromEntries(Object.entries(layer).filter(([, value]) => value !== undefined));
-    const groups = (["budget", "timeouts", "sizeLimit"] as const).map((key) => [key, { ...below[key], ...layer[key] }]);
-    return { ...below, ...given, ...Object.fromEntries(groups) };
-  }, {});
+  const given = layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value !== undefined);
+  const groups = (["budget", "timeouts", "sizeLimit"] as const).map((key) => [
+    key,
+    Object.assign({}, ...layers.map((layer) => layer[key])),
+  ]);
+  return Object.fromEntries([...given, ...groups]);
 }
 
 /** A Markdown file's settings, and its body byte for byte. */

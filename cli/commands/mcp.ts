@@ -10,7 +10,7 @@ import { listRuns } from "../../activities/report/runs.ts";
 import { readSummary } from "../../activities/report/summary.ts";
 import { readSettings } from "../../activities/settings/files.ts";
 import { prepareRun } from "../../activities/settings/prepare.ts";
-import { version } from "../../package.json";
+import manifest from "../../package.json" with { type: "json" };
 import { UserError } from "../../schemas/user-error.ts";
 import { controlOf, sendControl, withConnection } from "../connect.ts";
 import { whichRun } from "../which-run.ts";
@@ -20,7 +20,7 @@ export async function mcp(): Promise<void> {
   const location = await requireRepository();
   // Read once, so that an agent which can edit the file cannot widen the authority of the runs that it starts.
   const settings = readSettings(location.path);
-  const server = new McpServer({ name: "loopforge", version });
+  const server = new McpServer({ name: "loopforge", version: manifest.version });
   const tool = <Input extends z.ZodObject>(
     name: string,
     description: string,
