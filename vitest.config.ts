@@ -8,7 +8,7 @@ const plugins = [
       id.endsWith(".yaml") ? `export default ${JSON.stringify(parse(text, { merge: true }))}` : null,
   },
 ];
-const shared = { testTimeout: 120_000, hookTimeout: 900_000, maxConcurrency: 3 };
+const shared = { testTimeout: 90_000, hookTimeout: 900_000, maxConcurrency: 3 };
 
 export default defineConfig({
   test: {
@@ -19,7 +19,7 @@ export default defineConfig({
         plugins,
         test: { ...shared, name: "fast", include: ["test/**/*.test.ts"], exclude: ["test/**/*.slow.test.ts"] },
       },
-      { plugins, test: { ...shared, name: "slow", include: ["test/**/*.slow.test.ts"], testTimeout: 900_000 } },
+      { plugins, test: { ...shared, name: "slow", include: ["test/**/*.slow.test.ts"], testTimeout: 420_000 } },
     ],
   },
 });

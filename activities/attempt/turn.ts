@@ -30,7 +30,8 @@ export async function takeTurn(run: Run, job: Job, turn: TakeTurn, holder: Holde
       makerLayers(run, job, turn),
       guidanceFor(run),
     ]);
-    const scratchpad = openScratchpad(run, workspace.folder, turn.notes);
+    workspace.exclude(layers.map(({ path }) => path));
+ const scratchpad = openScratchpad(run, workspace.folder, turn.notes);
     const advisor = startAdvisor(run, job, turn, workspace, scratchpad);
     const challenge = challengeFor([run.digest, "maker", turn.task.id, attempt, base]);
     const references = Object.values(contract.frozen);

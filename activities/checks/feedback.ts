@@ -36,7 +36,7 @@ export async function fingerprintOf(run: Run, base: string, oracle: Oracle, find
       const files = await listTree(run, base);
       const pinned = [...files.keys()].filter(oracle.isPinned);
       const scripts = await Promise.all(
-        [...oracle.scripts, ...pinned.slice(0, 10)].map((path) => readText(run, files.get(path))),
+        [...oracle.scripts, ...pinned.filter(oracle.isTest).slice(0, 10)].map((path) => readText(run, files.get(path))),
       );
       const sources = [trial.entry.check.run, ...scripts, ...[...files.keys()].slice(0, 5_000)];
       const vocabulary = new Set(

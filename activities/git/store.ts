@@ -54,7 +54,7 @@ export async function includeUncommitted(place: Store, repository: Repository, e
   const absent = [...files.keys()].filter(
     (path) => !existsSync(join(workTree, path)) && !repository.uncommitted.includes(path),
   );
-  const { commit } = await snapshot(place, head, workTree, index);
+  const { commit } = await snapshot(place, head, { workTree, index });
   const kept = [...absent, ...except].map((path) => ({ raw: Buffer.from(path), entry: files.get(path) ?? null }));
   const script = 'git commit-tree "$1^{tree}" -p "$2" -m "Include the uncommitted work that the run started from"';
   return (await gitScript(place, script, [await compose(place, commit, kept), head])).toString().trim();

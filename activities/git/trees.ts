@@ -66,13 +66,13 @@ export async function describeCandidate(place: Store, base: string, commit: stri
 }
 
 /** Commits what `workTree` holds on top of `base`. `index` is ours, and knows which files are tracked. */
-export async function snapshot(place: Store, base: string, workTree: string, index: string): Promise<Candidate> {
+export async function snapshot(place: Store, base: string, { workTree, index, excludes = "/dev/null" }: { workTree: string; index: string; excludes?: string }): Promise<Candidate> {
   rmSync(`${index}.lock`, { force: true });
   // Git exits with 1 when it passed over something that it cannot store, such as a repository with no commit.
-  const script = `git add -A --ignore-errors || [ $? = 1 ]; tree=$(git write-tree)
+  const script = `git -c core.excludesFile="$2" add -A --ignore-errors || [ $? = 1 ]; tree=$(git write-tree)
     commit=$(git commit-tree "$tree" -p "$1" -m Snapshot); echo "$commit"; echo "$tree"
     git diff-tree -r -z --no-renames --raw --numstat "$1" "$tree"`;
-  const output = await gitScript(place, script, [base], { workTree, index });
+  const output = await gitScript(place, script, [base, excludes], { workTree, index });
   const end = output.indexOf("\n");
   const commit = output.toString("utf8", 0, end);
   comparisons(`${base}..${commit}`, async () => parseComparison(output.subarray(end + 1)));

@@ -21,7 +21,8 @@ interface Lease {
   started: boolean;
   cwd: string;
   env: Record<string, string>;
-  holders: { owner: string; keeper: ProcessId }[];
+  /** A holder whose release failed still answers for it, and no longer takes a place. */
+ holders: { owner: string; keeper: ProcessId; finished?: true }[];
 }
 
 const COMMAND_LIMIT_MS = 300_000;
@@ -54,8 +55,9 @@ export async function releaseResources(owner?: string): Promise<string[]> {
 async function tryAcquire(run: Run, owner: string, resource: Resource): Promise<boolean> {
   const { name, limit } = resource;
   const known = readJsonIfPresent<Lease>(leasePath(name));
-  if (known?.holders.some((holder) => holder.owner === owner)) return true;
-  if (known && known.holders.length >= limit) return false;
+  const using = known?.holders.filter(({ finished }) => !finished) ?? [];
+ if (using.some((holder) => holder.owner === owner)) return true;
+  if (using.length >= limit) return false;
   const cwd = run.atHome ? run.contract.repository.path : home();
   const place = { cwd, env: allowedEnvironment(confinementOf(run)) };
   const running = await succeeds(resource.probe, place);
@@ -87,7 +89,11 @@ async function release(name: string, owner?: string): Promise<string[]> {
   if (holders.length > 0) replaceFile(leasePath(name), JSON.stringify({ ...lease, holders }));
   else {
     const freed = !lease.started || (await succeeds(lease.resource.release, lease));
-    if (!freed && (await succeeds(lease.resource.probe, lease))) return [`the resource ${name}, whose release failed`];
+    if (!freed && (await succeeds(lease.resource.probe, lease))) {
+ replaceFile(leasePath(name), JSON.stringify({ ...lease, holders: lease.holders.map((holder) => ({ ...holder, finished: true })) }));
+ released.dispatchEvent(new Event(name));
+ return [`the resource ${name}, whose release failed`];
+}
     rmSync(leasePath(name));
   }
   released.dispatchEvent(new Event(name));

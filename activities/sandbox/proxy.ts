@@ -44,6 +44,8 @@ export async function openGateway(
       throw new RequestError(`LoopForge refused ${host}: it is not in the run's network settings.`, 403);
     },
   });
+  // The library drops a connection that has no address, and one on a Unix socket has none.
+  if (ownNetwork) proxy.server.prependListener("connection", (socket) => Object.defineProperty(socket, "remoteAddress", { value: "127.0.0.1" }));
   const sockets = new Set<Socket>();
   const loopback = ownNetwork ? loopbackGrants(grants) : [];
   const forwarders = loopback.map(({ host, port }) =>

@@ -1,8 +1,8 @@
-import { copyFileSync, existsSync } from "node:fs";
-import { join } from "node:path";
+import { appendFileSync, copyFileSync, existsSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
 import type { Candidate } from "../../schemas/observation.ts";
 import type { Run } from "../evidence/run.ts";
-import { makeFolder, readJsonIfPresent, removeFolder, replaceFile } from "../files.ts";
+import { makeFolder, readIfPresent, readJsonIfPresent, removeFolder, replaceFile } from "../files.ts";
 import { git } from "../git/git.ts";
 import { mergeTrees, snapshot } from "../git/trees.ts";
 import { writeClone } from "./clone.ts";
@@ -16,6 +16,8 @@ export interface Workspace {
   fresh: boolean;
   /** Files that were left with conflict markers when the work was carried over to a new base. */
   conflicts: string[];
+  /** Keeps what is only lent to the maker, such as dependencies, out of every snapshot from now on. */
+  exclude(paths: string[]): void;
   snapshot(): Promise<Candidate>;
 }
 
@@ -44,13 +46,22 @@ export async function openWorkspace(run: Run, { lane, base, fence, previous }: T
     conflicts = carried?.conflicts ?? [];
     replaceFile(marker, JSON.stringify({ base, fence, conflicts }));
   }
-  const carriedOver = previous !== null && previous.base !== base;
+  const excludes = join(folder, "excludes");
+ const carriedOver = previous !== null && previous.base !== base;
   return {
     folder,
     tree,
     fresh,
     conflicts: carriedOver ? conflicts : [],
-    snapshot: () => snapshot(run, base, tree, index),
+    exclude(paths) {
+      const known = readIfPresent(excludes) ?? "";
+      const lines = paths.filter((path) => !isAbsolute(path)).map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&")}\n`);
+      const added = lines.filter((line) => !`\n${known}`.includes(`\n${line}`));
+      if (added.length === 0) return;
+      replaceFile(excludes, known + added.join(""));
+      if (fresh) appendFileSync(join(tree, ".git", "info", "exclude"), added.join(""));
+    },
+    snapshot: () => snapshot(run, base, { workTree: tree, index, excludes }),
   };
 }
 

@@ -105,11 +105,15 @@ export const gemini: Adapter = {
     transcript.error = message || null;
     if (event.status === "success") transcript.ending = "replied";
     else if (/quota|RESOURCE_EXHAUSTED/i.test(message)) transcript.ending = "limited";
-    else if (/API key not valid|UNAUTHENTICATED/.test(message)) transcript.ending = "login";
-    else
-      transcript.ending = /fetch failed/.test(message)
-        ? "outage"
-        : endingOfStatus(Number(/"code":\s*(\d{3})/.exec(message.replaceAll("\\", ""))?.[1]));
+    else if (/API key not valid/.test(message)) transcript.ending = "login";
+    else transcript.ending ??= /fetch failed/.test(message) ? "outage" : "failed";
+  },
+
+  // Its last event has only the provider's words. The HTTP status is in the error that it prints just before.
+  readError(line, transcript) {
+    if (line.startsWith("Error when talking to Gemini API")) transcript.error ??= line;
+    const status = transcript.error && /^ {2}status: (\d{3})/.exec(line)?.[1];
+    if (status && (transcript.ending ?? "failed") === "failed") transcript.ending = endingOfStatus(Number(status));
   },
 
   toolUse: ({ tool_name, tool_input, tool_response }) => ({

@@ -121,6 +121,12 @@ export const opencode: Adapter = {
     transcript.ending = error?.name === "ProviderAuthError" ? "login" : endingOfStatus(error?.data?.statusCode);
   },
 
+  // At a usage limit it sleeps until the reset with no event, and only its log says why.
+  readError(line, transcript) {
+    const said = /^timestamp=\S+ level=ERROR .*message="stream error" .*small=false .*AI_APICallError: ([^"]*)/.exec(line)?.[1];
+    if (said && /limit|quota|credit/i.test(said) && !/context|token limit/i.test(said)) [transcript.ending, transcript.error] = ["limited", said];
+  },
+
   toolUse: ({ tool, file, exit }) => ({
     failed: Boolean(exit),
     edited: /edit|write/.test(tool) ? (file ?? null) : null,

@@ -1,6 +1,6 @@
 import type { RunEffect } from "../../../schemas/effect.ts";
 import { exhausted } from "../spend.ts";
-import { unreserved } from "./budget.ts";
+import { callAllowance, unreserved } from "./budget.ts";
 import { refOf } from "./graph.ts";
 import { planWanted } from "./planning.ts";
 import { isHeld } from "./question.ts";
@@ -61,7 +61,7 @@ function callEffects(state: OpenRun): RunEffect[] {
   const { whole, calls, callsMade } = state;
   const planning = state.plan ? null : planWanted(state);
   const reviewing = whole && !whole.review && !state.evidence && state.brief.policy.reviewed && allLanded(state);
-  const limit = unreserved(state);
+  const limit = callAllowance(state);
   if ((!planning && !reviewing) || exhausted(limit)) return [];
   if (calls.until !== null) return [{ kind: "wait", id: `run/wait-${callsMade}`, until: calls.until }];
   const { invalid } = calls;
