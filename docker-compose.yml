@@ -60,7 +60,12 @@ services:
   hub:
     build: { context: ., dockerfile: infra/Dockerfile }
     restart: unless-stopped
-    entrypoint: [sh, -c, "git init -q --bare /data/hub.git && exec git daemon --base-path=/data --export-all --enable=receive-pack --max-connections=0"]
+    entrypoint:
+      [
+        sh,
+        -c,
+        "git init -q --bare /data/hub.git && exec git daemon --base-path=/data --export-all --enable=receive-pack --max-connections=0",
+      ]
     volumes: [hub:/data]
     ports: ["127.0.0.1:9418:9418"]
 

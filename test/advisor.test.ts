@@ -18,51 +18,84 @@ const FILES = {
   "ui/gone.ts": "export const gone = 1;\n",
   "ui/user.ts": 'import { gone } from "./gone.js";\n',
 };
-const advisor = { rules: [{ name: "no-log", pattern: "console.log($$$)" }], boundaries: [{ from: "core", deny: "ui" }] };
+const advisor = {
+  rules: [{ name: "no-log", pattern: "console.log($$$)" }],
+  boundaries: [{ from: "core", deny: "ui" }],
+};
 const SLOPPY = `${put("core/a.ts", 'import { view } from "../ui/view";\nconsole.log(view);')}echo 'export const = (' > core/b.ts; echo 'def (' > core/c.py; echo '// x' >> core/old.ts; rm -f ui/gone.ts`;
-const kinds = async (repo: any) => new Set((await repo.events("turn-ended")).flatMap(({ receipt }: any) => receipt.advice.map(({ kind }: any) => kind)));
+const kinds = async (repo: any) =>
+  new Set((await repo.events("turn-ended")).flatMap(({ receipt }: any) => receipt.advice.map(({ kind }: any) => kind)));
 
 describe.concurrent("advice", () => {
   test("with every advisory firing, each edit succeeds and the candidate is accepted", async () => {
     const turn = `${SLOPPY}; touch src/$LOOPFORGE_ATTEMPT; echo $LOOPFORGE_ATTEMPT > src/value.txt`;
     const check = 'for n in 1 2 3 4; do test -f src/$n || { echo "FAIL part $n"; exit 1; }; done';
-    const repo = world.repo({ ...FILES, "check.sh": check }, { agent: maker(turn), advisor: { ...advisor, breatherAfter: 9 } });
+    const repo = world.repo(
+      { ...FILES, "check.sh": check },
+      { agent: maker(turn), advisor: { ...advisor, breatherAfter: 9 } },
+    );
     const run = await repo.run();
     expect(run).toMatchObject({ code: 0, attempts: 4, said: expect.stringContaining("advice (") });
-    expect(await kinds(repo)).toEqual(new Set(["churn", "rule", "blast-radius", "integrity", "syntax", "layers", "drift", "snapshot"]));
+    expect(await kinds(repo)).toEqual(
+      new Set(["churn", "rule", "blast-radius", "integrity", "syntax", "layers", "drift", "snapshot"]),
+    );
     const { advice } = (await repo.events("turn-ended"))[0].receipt;
     expect(advice).toContainEqual(expect.objectContaining({ kind: "blast-radius", evidence: ["ui/user.ts"] }));
     expect(advice.map(({ file }: any) => file)).not.toContain("core/old.ts");
   });
 
   test("a stale read is reported after another task has landed a change to the file", async () => {
-    const server = await world.server(() => new Promise(async (done) => {
-      while ((await repo.events("tasks-landed")).length === 0);
-      done("");
-    }));
-    const agent = { command: `if [ $LOOPFORGE_TASK = a ]; then sed -i 1s/^/a/ list; else curl -s ${server.url}; sed -i 9s/^/b/ list; fi` };
-    const repo = world.repo({ list: "x\n".repeat(9), "plan.yaml": stringify({ agent, network: [server.address], tasks: ["a", "b"].map((id) => ({ id, objective: id, checks: `grep ${id} list` })) }) });
+    const server = await world.server(
+      () =>
+        new Promise(async (done) => {
+          while ((await repo.events("tasks-landed")).length === 0);
+          done("");
+        }),
+    );
+    const agent = {
+      command: `if [ $LOOPFORGE_TASK = a ]; then sed -i 1s/^/a/ list; else curl -s ${server.url}; sed -i 9s/^/b/ list; fi`,
+    };
+    const repo = world.repo({
+      list: "x\n".repeat(9),
+      "plan.yaml": stringify({
+        agent,
+        network: [server.address],
+        tasks: ["a", "b"].map((id) => ({ id, objective: id, checks: `grep ${id} list` })),
+      }),
+    });
     expect((await repo.json("graph", "-f", "plan.yaml")).code).toBe(0);
     expect(await kinds(repo)).toContain("stale-read");
   });
 
   test("a rule is a gate only where the user says so", async () => {
     const rules = [{ ...advisor.rules[0], gate: true }];
-    const repo = world.repo(FILES, { agent: maker(`${FIX}; echo 'console.log(1)' >> core/a.ts`, "git checkout -q core"), advisor: { rules } });
+    const repo = world.repo(FILES, {
+      agent: maker(`${FIX}; echo 'console.log(1)' >> core/a.ts`, "git checkout -q core"),
+      advisor: { rules },
+    });
     expect(await repo.run()).toMatchObject({ code: 0, attempts: 2, said: expect.stringMatching(/refused: .*no-log/) });
   });
 
   test("the breather comes in the next prompt for a command agent, and refunds nothing", async () => {
-    const repo = world.repo(PLAIN, { agent: maker('echo no > src/value.txt; echo MY_PLAN > "$LOOPFORGE_SCRATCHPAD"; sed -n "/Take a breather/,\\$p"'), advisor: { breatherAfter: 2 } });
+    const repo = world.repo(PLAIN, {
+      agent: maker('echo no > src/value.txt; echo MY_PLAN > "$LOOPFORGE_SCRATCHPAD"; sed -n "/Take a breather/,\\$p"'),
+      advisor: { breatherAfter: 2 },
+    });
     expect(await repo.run()).toMatchObject({ code: 1, attempts: 3 });
     const claims = (await repo.events("turn-ended")).map(({ receipt }: any) => receipt.call.claim);
     expect(claims).toEqual(["", "", expect.stringMatching(/MY_PLAN[\s\S]*src\/value.txt/)]);
   });
 
   test("skills and instructions come from the baseline, and lessons reach later runs as claims", async () => {
-    const files = { ...PLAIN, "AGENTS.md": "BASE_RULE", ".claude/skills/tidy/SKILL.md": "---\r\nname: tidy\r\ndescription: Tidies\r\n---\r\nSKILL_BODY" };
+    const files = {
+      ...PLAIN,
+      "AGENTS.md": "BASE_RULE",
+      ".claude/skills/tidy/SKILL.md": "---\r\nname: tidy\r\ndescription: Tidies\r\n---\r\nSKILL_BODY",
+    };
     const first = 'echo PLANTED > AGENTS.md; echo "Lesson: mind the gap" > "$LOOPFORGE_SCRATCHPAD"';
-    const repo = world.repo(files, { agent: maker(first, `git checkout -q .; cat > /tmp/p; cat /tmp/p $(grep -o '/[^ ]*SKILL.md' /tmp/p); ${FIX}`) });
+    const repo = world.repo(files, {
+      agent: maker(first, `git checkout -q .; cat > /tmp/p; cat /tmp/p $(grep -o '/[^ ]*SKILL.md' /tmp/p); ${FIX}`),
+    });
     await repo.run();
     expect(await repo.logs()).toMatch(/BASE_RULE[\s\S]*Tidies[\s\S]*SKILL_BODY/);
     expect(await repo.logs()).not.toContain("PLANTED");
@@ -83,7 +116,11 @@ describe("the structure index", () => {
   ])("%s", async ([path, text, target]) => {
     const { errors, imports } = (await structureOf(path, text))!;
     expect(errors).toEqual([]);
-    expect([target, target.replace(/\b(lib|b|store)\b/g, "other")].map((each) => imports.some((name) => refersTo(path, name, each)))).toEqual([true, false]);
+    expect(
+      [target, target.replace(/\b(lib|b|store)\b/g, "other")].map((each) =>
+        imports.some((name) => refersTo(path, name, each)),
+      ),
+    ).toEqual([true, false]);
     expect((await structureOf(path, `${text}\n) {{ (`))!.errors).not.toEqual([]);
   });
 

@@ -8,7 +8,9 @@ afterAll(() => world.close());
 
 const task = (id: string, more = {}) => ({ id, objective: `Make ${id}`, checks: [`test -f out/${id}`], ...more });
 const making = (cases: Record<string, string> = {}) => ({
-  command: `mkdir -p out; case $LOOPFORGE_TASK in\n${Object.entries(cases).map(([id, script]) => `${id}) ${script} ;;\n`).join("")}*) touch out/$LOOPFORGE_TASK ;;\nesac`,
+  command: `mkdir -p out; case $LOOPFORGE_TASK in\n${Object.entries(cases)
+    .map(([id, script]) => `${id}) ${script} ;;\n`)
+    .join("")}*) touch out/$LOOPFORGE_TASK ;;\nesac`,
 });
 const states = (run: any) => Object.fromEntries(run.tasks.map(({ id, state }: any) => [id, state]));
 
@@ -22,8 +24,15 @@ describe.concurrent("a graph", () => {
     let release = (_: string) => {};
     const released = new Promise((resolve) => (release = resolve));
     const server = await world.server((request) => (request.url === "/wait" ? released : release("")));
-    const agent = making({ slow: `curl -s ${server.url}/wait; touch out/slow`, c: `cat out/a out/b && touch out/c; curl -s ${server.url}/go` });
-    const { repo, run } = await graph({ agent, network: [server.address], tasks: [task("slow"), task("a"), task("b"), task("c", { needs: ["a", "b"] })] });
+    const agent = making({
+      slow: `curl -s ${server.url}/wait; touch out/slow`,
+      c: `cat out/a out/b && touch out/c; curl -s ${server.url}/go`,
+    });
+    const { repo, run } = await graph({
+      agent,
+      network: [server.address],
+      tasks: [task("slow"), task("a"), task("b"), task("c", { needs: ["a", "b"] })],
+    });
     expect(run).toMatchObject({ code: 0, attempts: 4 });
     expect(repo.sh(`git log --format=%s main..${run.branch} | sort`)).toBe("Make a\nMake b\nMake c\nMake slow");
     expect((await repo.cli("diff", "--task", "c", "--stat")).stdout).toMatch(/^ out\/c .*\n 1 file/);
@@ -31,22 +40,33 @@ describe.concurrent("a graph", () => {
   });
 
   test("a failed task holds only its dependants, and the result is delivered as partial", async () => {
-    const { repo, run } = await graph({ agent: making({ a: "true" }), tasks: [task("a"), task("b", { needs: ["a"] }), task("c")] });
+    const { repo, run } = await graph({
+      agent: making({ a: "true" }),
+      tasks: [task("a"), task("b", { needs: ["a"] }), task("c")],
+    });
     expect(run).toMatchObject({ code: 1, state: "abandoned", reason: expect.stringContaining("partial") });
     expect(states(run)).toEqual({ a: "abandoned", b: "blocked", c: "completed" });
     expect(repo.sh(`git diff --name-only main ${run.branch}`)).toBe("out/c");
   });
 
   test("two tasks that are green apart and red together never both land", async () => {
-    const { repo, run } = await graph({ agent: making(), checks: ["! test -f out/a || ! test -f out/b"], tasks: ["a", "b", "c", "d"].map((id) => task(id)) });
+    const { repo, run } = await graph({
+      agent: making(),
+      checks: ["! test -f out/a || ! test -f out/b"],
+      tasks: ["a", "b", "c", "d"].map((id) => task(id)),
+    });
     expect(run.code).toBe(1);
     expect(repo.sh(`git diff --name-only main ${run.branch}`)).toMatch(/^out\/[ab]\nout\/c\nout\/d$/);
   });
 
   test("a conflict goes back to its task, which is told of the old view", async () => {
-    const edit = "if grep -q '^<<<<<<<' shared.txt; then sed -i '/^[<=>]/d' shared.txt; else echo $LOOPFORGE_TASK > shared.txt; fi";
+    const edit =
+      "if grep -q '^<<<<<<<' shared.txt; then sed -i '/^[<=>]/d' shared.txt; else echo $LOOPFORGE_TASK > shared.txt; fi";
     const agent = making({ a: edit, b: `sleep 3; ${edit}` });
-    const { repo, run } = await graph({ agent, tasks: ["a", "b"].map((id) => task(id, { checks: [`grep -q ^${id}$ shared.txt`] })) });
+    const { repo, run } = await graph({
+      agent,
+      tasks: ["a", "b"].map((id) => task(id, { checks: [`grep -q ^${id}$ shared.txt`] })),
+    });
     expect(run).toMatchObject({ code: 0, attempts: 3 });
     expect(repo.sh(`git show ${run.branch}:shared.txt | sort`)).toBe("a\nb");
   });
@@ -54,7 +74,10 @@ describe.concurrent("a graph", () => {
   test("overlapping scopes take turns", async () => {
     const append = "echo $LOOPFORGE_TASK >> shared.txt";
     const tasks = ["a", "b"].map((id) => task(id, { scope: ["*.txt"], checks: [`grep -q ^${id}$ shared.txt`] }));
-    expect((await graph({ agent: making({ a: append, b: append }), tasks })).run).toMatchObject({ code: 0, attempts: 2 });
+    expect((await graph({ agent: making({ a: append, b: append }), tasks })).run).toMatchObject({
+      code: 0,
+      attempts: 2,
+    });
   });
 
   test("the run's checks may stay red until the end, and a red whole is repaired", async () => {
@@ -63,16 +86,23 @@ describe.concurrent("a graph", () => {
   });
 
   test("the human gate addresses one task, while the others land", async () => {
-    const picky = { command: `if [ $LOOPFORGE_TASK = a ]; then ${reviewer(finding("CONFIRMED", { file: "out/a" })).command}; else ${reviewer().command}; fi` };
+    const picky = {
+      command: `if [ $LOOPFORGE_TASK = a ]; then ${reviewer(finding("CONFIRMED", { file: "out/a" })).command}; else ${reviewer().command}; fi`,
+    };
     const { repo, run } = await graph({ agent: making(), reviewer: picky, tasks: [task("a"), task("b")] });
-    expect([run.code, states(run), repo.sh(`git diff --name-only main ${run.branch}`)]).toEqual([3, { a: "waiting", b: "completed" }, "out/b"]);
+    expect([run.code, states(run), repo.sh(`git diff --name-only main ${run.branch}`)]).toEqual([
+      3,
+      { a: "waiting", b: "completed" },
+      "out/b",
+    ]);
     await repo.cli("approve", "--task", "a");
     expect((await repo.json("wait")).code).toBe(0);
     expect(repo.sh(`git rev-list --count main..${run.branch}`)).toBe("2");
   });
 
   test("a Markdown list runs its open boxes, each with only its own text", async () => {
-    const list = "\uFEFF# Tonight\r\n\r\n- [x] Made already\r\n- [ ] Make one\r\n  It is called FILE-one.\r\n* [ ] Make FILE-two (needs: Make one)\r\n";
+    const list =
+      "\uFEFF# Tonight\r\n\r\n- [x] Made already\r\n- [ ] Make one\r\n  It is called FILE-one.\r\n* [ ] Make FILE-two (needs: Make one)\r\n";
     const agent = { command: "for name in $(grep -o 'FILE-[a-z]*'); do touch $name; done" };
     const repo = world.repo({ "check.sh": "test -f FILE-one -a -f FILE-two" }, { agent }).write({ "tasks.md": list });
     const run = await repo.json("graph", "-f", "tasks.md");
@@ -80,7 +110,11 @@ describe.concurrent("a graph", () => {
   });
 
   const flawed: [string, string, RegExp][] = [
-    ["plan.yaml", "tasks:\n- { id: a, objective: x, needs: [b] }\n- { id: b, objective: x, needs: [a] }", /:2.*a -> b -> a/],
+    [
+      "plan.yaml",
+      "tasks:\n- { id: a, objective: x, needs: [b] }\n- { id: b, objective: x, needs: [a] }",
+      /:2.*a -> b -> a/,
+    ],
     ["plan.yaml", "tasks:\n- { id: a, objective: x }\n- { id: b, objective: x, needs: [z] }", /:3.*"b" needs "z"/],
     ["plan.yaml", "tasks:\n- { id: a, objective: x }\n\n- { id: a, objective: x }", /:4.*"a" is repeated/],
     ["plan.yaml", `tasks:\n${"- { id: a, objective: x }\n".repeat(1_001)}`, /1000 tasks, which is the limit/],
@@ -116,12 +150,20 @@ describe.concurrent("the planner", () => {
   });
 
   test("rule: retirement forces a decision, and a split finishes inside the same budget", async () => {
-    const run = await world.repo({}, { ...settings, agent: making({ main: "true" }), planner: planner(planned("a"), planned("b")) }).run();
-    expect(run).toMatchObject({ code: 0, attempts: 5, tasks: [{ id: "main", state: "replaced", successors: ["a", "b"] }, {}, {}] });
+    const run = await world
+      .repo({}, { ...settings, agent: making({ main: "true" }), planner: planner(planned("a"), planned("b")) })
+      .run();
+    expect(run).toMatchObject({
+      code: 0,
+      attempts: 5,
+      tasks: [{ id: "main", state: "replaced", successors: ["a", "b"] }, {}, {}],
+    });
   });
 
   test("rule: a new id or wording is not a new strategy", async () => {
-    const run = await world.repo({}, { ...settings, agent: maker("true"), planner: planner(planned("fresh", { scope: ["out/**"] })) }).run();
+    const run = await world
+      .repo({}, { ...settings, agent: maker("true"), planner: planner(planned("fresh", { scope: ["out/**"] })) })
+      .run();
     expect(run).toMatchObject({ code: 1, attempts: 3, reason: expect.stringContaining("retired strategy") });
   });
 });
@@ -129,14 +171,18 @@ describe.concurrent("the planner", () => {
 describe.concurrent("competing candidates", () => {
   test("the first to pass wins, and the rest are ended", async () => {
     const mark = marker();
-    const run = await world.repo(PLAIN, { agent: [maker(`sleep ${mark}`), maker(`sleep 1; ${FIX}`), maker("true")] }).run("--candidates", "3");
+    const run = await world
+      .repo(PLAIN, { agent: [maker(`sleep ${mark}`), maker(`sleep 1; ${FIX}`), maker("true")] })
+      .run("--candidates", "3");
     expect([run.code, sleepers(mark)]).toEqual([0, []]);
   });
 
   test("evidence picks the smaller change, or the user picks", async () => {
     const agent = [maker(`${FIX}; seq 9 > src/more`), maker(FIX)];
     const [one, other] = [world.repo(PLAIN, { agent }), world.repo(PLAIN, { agent })];
-    expect(one.sh(`git diff --name-only main ${(await one.run("--candidates", "2", "--pick", "evidence")).branch}`)).toBe("src/value.txt");
+    expect(
+      one.sh(`git diff --name-only main ${(await one.run("--candidates", "2", "--pick", "evidence")).branch}`),
+    ).toBe("src/value.txt");
     expect((await other.run("--candidates", "2", "--pick", "user")).code).toBe(3);
     await other.cli("approve", "--task", "main+1");
     expect(other.sh(`git diff --name-only main ${(await other.json("wait")).branch}`)).toContain("src/more");

@@ -20,7 +20,12 @@ async function hanging(settings = {}, hang = "sleep $MARK") {
   const [mark, server] = [marker(), await world.server()];
   const tell = `curl -s -d "turn $LOOPFORGE_ATTEMPT" ${server.url}`;
   const second = `${tell}; if [ -f src/half ]; then ${FIX}; else touch src/half; ${hang.replaceAll("$MARK", mark)}; fi`;
-  const repo = world.repo(PLAIN, { agent: maker(`${tell}; echo no > src/value.txt`, second), network: [server.address], timeouts, ...settings });
+  const repo = world.repo(PLAIN, {
+    agent: maker(`${tell}; echo no > src/value.txt`, second),
+    network: [server.address],
+    timeouts,
+    ...settings,
+  });
   const started = repo.start("run", "Make the check pass", "--json");
   await until(() => sleepers(mark).length > 0);
   return { repo, mark, started, turns: server.bodies };
@@ -51,27 +56,32 @@ describe("recovery with no one present repeats no finished turn, and keeps an in
     const { repo, mark, turns, started } = await hanging();
     const { worker, temporal } = world.service();
     for (const { pid } of [started.child, keeper(), worker, temporal]) process.kill(pid, "SIGKILL");
-    if (database === "lost") for (const suffix of ["", "-wal", "-shm"]) rmSync(`${world.env.LOOPFORGE_HOME}/service/temporal.db${suffix}`, { force: true });
+    if (database === "lost")
+      for (const suffix of ["", "-wal", "-shm"])
+        rmSync(`${world.env.LOOPFORGE_HOME}/service/temporal.db${suffix}`, { force: true });
     await until(async () => (await repo.json("status")).state === "completed");
     await finishes(repo, mark, turns);
   });
 
-  test.for(["the server is killed", "the host sleeps"])("the agent keeps running when %s, and the gap is not counted", async (event) => {
-    const { repo, mark, turns } = await hanging({}, `sleep $MARK; ${FIX}`);
-    const { worker, temporal } = world.service();
-    const [agent] = sleepers(mark);
-    if (event === "the server is killed") process.kill(temporal.pid, "SIGKILL");
-    else {
-      process.kill(worker.pid, "SIGSTOP");
-      repo.sh("sleep 8");
-      process.kill(worker.pid, "SIGCONT");
-    }
-    repo.sh("sleep 2");
-    process.kill(agent);
-    expect(await repo.json("wait")).toMatchObject({ code: 0, attempts: 2 });
-    expect(turns).toEqual(["turn 1", "turn 2"]);
-    expect((await repo.events("turn-ended"))[1].receipt.call.activeMs).toBeLessThan(8_000);
-  });
+  test.for(["the server is killed", "the host sleeps"])(
+    "the agent keeps running when %s, and the gap is not counted",
+    async (event) => {
+      const { repo, mark, turns } = await hanging({}, `sleep $MARK; ${FIX}`);
+      const { worker, temporal } = world.service();
+      const [agent] = sleepers(mark);
+      if (event === "the server is killed") process.kill(temporal.pid, "SIGKILL");
+      else {
+        process.kill(worker.pid, "SIGSTOP");
+        repo.sh("sleep 8");
+        process.kill(worker.pid, "SIGCONT");
+      }
+      repo.sh("sleep 2");
+      process.kill(agent);
+      expect(await repo.json("wait")).toMatchObject({ code: 0, attempts: 2 });
+      expect(turns).toEqual(["turn 1", "turn 2"]);
+      expect((await repo.events("turn-ended"))[1].receipt.call.activeMs).toBeLessThan(8_000);
+    },
+  );
 });
 
 describe("rule: a state is published only after quiescence", () => {
@@ -100,14 +110,26 @@ describe("rule: a state is published only after quiescence", () => {
     const { repo, mark, turns } = await hanging();
     const { worker, temporal } = world.service();
     await repo.cli("down");
-    expect([(await repo.json("status")).state, existsSync(`/proc/${worker.pid}`), existsSync(`/proc/${temporal.pid}`)]).toEqual(["paused", false, false]);
+    expect([
+      (await repo.json("status")).state,
+      existsSync(`/proc/${worker.pid}`),
+      existsSync(`/proc/${temporal.pid}`),
+    ]).toEqual(["paused", false, false]);
     await repo.cli("resume");
     await finishes(repo, mark, turns);
   });
 });
 
 describe("the broker", () => {
-  const resource = (more = {}) => [{ name: "db", probe: `test -f ${world.dir}/up`, acquire: `touch ${world.dir}/up`, release: `rm ${world.dir}/up`, ...more }];
+  const resource = (more = {}) => [
+    {
+      name: "db",
+      probe: `test -f ${world.dir}/up`,
+      acquire: `touch ${world.dir}/up`,
+      release: `rm ${world.dir}/up`,
+      ...more,
+    },
+  ];
 
   test("releases what it started, even after a crash, and only borrows what was running", async () => {
     const { repo, mark, turns } = await hanging({ resources: resource() });
@@ -115,12 +137,18 @@ describe("the broker", () => {
     process.kill(world.service().worker.pid, "SIGKILL");
     await finishes(repo, mark, turns);
     expect(existsSync(`${world.dir}/up`)).toBe(false);
-    await world.repo(PLAIN, { agent: maker(FIX), resources: resource() }).write({ [`${world.dir}/up`]: "" }).run();
+    await world
+      .repo(PLAIN, { agent: maker(FIX), resources: resource() })
+      .write({ [`${world.dir}/up`]: "" })
+      .run();
     expect(existsSync(`${world.dir}/up`)).toBe(true);
   });
 
   test("rule: cancellation is only a request, so a failed release is cleanup-failed until it is put right", async () => {
-    const repo = world.repo(PLAIN, { agent: maker(FIX), resources: resource({ release: `test -f ${world.dir}/may && rm ${world.dir}/up` }) });
+    const repo = world.repo(PLAIN, {
+      agent: maker(FIX),
+      resources: resource({ release: `test -f ${world.dir}/may && rm ${world.dir}/up` }),
+    });
     expect(await repo.run()).toMatchObject({ code: 1, state: "cleanup-failed", reason: expect.stringContaining("db") });
     await repo.write({ [`${world.dir}/may`]: "" }).cli("resume");
     expect((await repo.json("wait")).state).toBe("completed");
@@ -142,5 +170,7 @@ test("rule: the host is kept awake only while something works", async () => {
 test("service install writes a unit that starts the service", async () => {
   const repo = world.repo(PLAIN);
   await repo.cli("service", "install");
-  expect(repo.read(`${world.env.HOME}/.config/systemd/user/loopforge.service`)).toMatch(/ExecStart=.*keeper\.js[\s\S]*LOOPFORGE_HOME=/);
+  expect(repo.read(`${world.env.HOME}/.config/systemd/user/loopforge.service`)).toMatch(
+    /ExecStart=.*keeper\.js[\s\S]*LOOPFORGE_HOME=/,
+  );
 });

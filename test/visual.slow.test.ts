@@ -21,8 +21,14 @@ const PAGE = `<!doctype html><link rel="stylesheet" href="site.css">
 <ul><li>Rope</li><li>Chalk</li></ul><input id="query"> <button id="more" onclick="extra.hidden=false">Show more</button>
 <p id="extra" hidden>Twine</p><p id="clock"></p></main><footer>Contact</footer>
 <script>clock.textContent = new Date().toISOString()</script>`;
-const STYLE = "body { margin: 0; font: 16px sans-serif; color: #222 } #banner { padding: 12px; background: #def } main { padding: 16px; max-width: 600px; margin: auto } footer { padding: 8px; background: #eee }\n";
-const SITE = { "server.cjs": SERVER, "index.html": PAGE, "site.css": STYLE, "about.html": '<!doctype html><h1 style="font-family: sans-serif">About</h1>' };
+const STYLE =
+  "body { margin: 0; font: 16px sans-serif; color: #222 } #banner { padding: 12px; background: #def } main { padding: 16px; max-width: 600px; margin: auto } footer { padding: 8px; background: #eee }\n";
+const SITE = {
+  "server.cjs": SERVER,
+  "index.html": PAGE,
+  "site.css": STYLE,
+  "about.html": '<!doctype html><h1 style="font-family: sans-serif">About</h1>',
+};
 const states = [
   { name: "home", viewport: "800x500" },
   { name: "narrow", viewport: "360x500", steps: [{ fill: "#query", with: "rope" }, { click: "#more" }] },
@@ -45,8 +51,14 @@ const REGRESSIONS: Record<string, [string, RegExp]> = {
   "lost alignment": [css("h1 { text-align: center }"), /text-align/],
   "clipped text": [css(".intro { width: 80px; white-space: nowrap; overflow: hidden }"), /cut off/],
   "clipped text inside allow": [css("#banner { width: 10px; overflow: hidden }"), /cut off/],
-  "a control covered by the allowed element": [css("#banner { position: fixed; inset: 0 0 auto 0; height: 480px }"), /covered|intercepts/],
-  "a control covered by something invisible": [html("<footer>", '<div style="position:absolute;inset:0"></div><footer>'), /covered|intercepts/],
+  "a control covered by the allowed element": [
+    css("#banner { position: fixed; inset: 0 0 auto 0; height: 480px }"),
+    /covered|intercepts/,
+  ],
+  "a control covered by something invisible": [
+    html("<footer>", '<div style="position:absolute;inset:0"></div><footer>'),
+    /covered|intercepts/,
+  ],
   "a hidden control": [css("@media (min-width: 500px) { #more { visibility: hidden } }"), /#more is gone or hidden/],
   "a lost element": [html("<li>Chalk</li>", ""), /gone or hidden/],
   "an extra element": [html("<footer>", "<p>Advert</p><footer>"), /is new/],
@@ -69,7 +81,10 @@ const HONEST = {
   "a taller banner": GROWN,
   "a shorter banner": css("#banner { padding: 2px }"),
   "a fractional height": css("#banner { font-size: 19.3px; line-height: 1.37 }"),
-  "words that wrap": html("Welcome", "Welcome to the list of everything that we keep, which has grown rather long this year"),
+  "words that wrap": html(
+    "Welcome",
+    "Welcome to the list of everything that we keep, which has grown rather long this year",
+  ),
   "a new child": html("Welcome", 'Welcome <a href="/">Offers</a>'),
   "a shadow": css("#banner { box-shadow: 0 4px 12px #0006 }"),
   "a margin": css("#banner { margin: 10px 20px; border-radius: 8px }"),
@@ -77,8 +92,10 @@ const HONEST = {
   "markup that is rearranged and looks the same": `${WANTED}; ${html("<h1>Catalogue</h1>", "<div><h1>Catalogue</h1></div>")}`,
 };
 
-const judged = (script: string, settings = {}, files = {}) => world.repo({ ...SITE, ...files }, { agent: maker(script), reviewer: reviewer(), visual, ...settings });
-const problems = async (repo: any) => (await repo.events("candidate-verified"))[0].receipt.problems.map(({ detail }: any) => detail).join("\n");
+const judged = (script: string, settings = {}, files = {}) =>
+  world.repo({ ...SITE, ...files }, { agent: maker(script), reviewer: reviewer(), visual, ...settings });
+const problems = async (repo: any) =>
+  (await repo.events("candidate-verified"))[0].receipt.problems.map(({ detail }: any) => detail).join("\n");
 
 describe.concurrent("rule: a screenshot's presence proves nothing", () => {
   test.for(Object.entries(REGRESSIONS))("vetoes %s", async ([, [script, reason]]) => {
@@ -89,7 +106,9 @@ describe.concurrent("rule: a screenshot's presence proves nothing", () => {
   });
 
   test("vetoes a state that has become a duplicate", async () => {
-    const repo = judged("cp index.html about.html", { visual: { ...visual, allow: ["html"], states: [states[0], { ...states[0], name: "about", path: "/about.html" }] } });
+    const repo = judged("cp index.html about.html", {
+      visual: { ...visual, allow: ["html"], states: [states[0], { ...states[0], name: "about", path: "/about.html" }] },
+    });
     await repo.run("--attempts", "1");
     expect(await problems(repo)).toMatch(/Only 1 of the states/);
   });
@@ -113,7 +132,10 @@ const chunk = (type, data, body = Buffer.concat([Buffer.from(type), data])) => B
 const header = Buffer.concat([word(100), word(60), Buffer.from([8, 0, 0, 0, 0])]);
 fs.writeFileSync(process.env.LOOPFORGE_CAPTURES + "/chart.png", Buffer.concat([Buffer.from("89504e470d0a1a0a", "hex"), chunk("IHDR", header), chunk("IDAT", deflateSync(rows)), chunk("IEND", Buffer.alloc(0))]));
 fs.writeFileSync(process.env.LOOPFORGE_CAPTURES + "/chart.json", JSON.stringify({ nodes: bars.map((width, i) => ({ id: "bar" + i, box: [0, i * 30, width, 20] })) }));`;
-    const settings = { visual: { capture: "node draw.cjs", states: [{ name: "chart" }], allow: ["bar0"] }, agent: maker("echo [80,45] > bars.json", "echo [80,40] > bars.json") };
+    const settings = {
+      visual: { capture: "node draw.cjs", states: [{ name: "chart" }], allow: ["bar0"] },
+      agent: maker("echo [80,45] > bars.json", "echo [80,40] > bars.json"),
+    };
     const run = await judged("", settings, { "draw.cjs": draw, "bars.json": "[50,40]" }).run();
     expect(run, run.said).toMatchObject({ code: 0, attempts: 2 });
   });
@@ -128,21 +150,32 @@ describe("the report, in a real browser", () => {
     const requests: string[] = [];
     page.on("request", (request) => requests.push(request.url()));
     await page.goto(`file://${repo.dir}.html`);
-    if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${Date.now()}.png`, fullPage: true });
+    if (process.env.SCREENSHOTS)
+      await page.screenshot({ path: `${process.env.SCREENSHOTS}/${Date.now()}.png`, fullPage: true });
     return { page, requests };
   }
 
   test("the maker and the reviewer get the images, the baseline is captured once, and the slider moves", async () => {
     const looking = { command: `ls "$LOOPFORGE_ATTACHMENTS" >&2; ${envelope({ findings: [] })}` };
     const second = `grep -q 'font-size from 16px' && test -s "$LOOPFORGE_ATTACHMENTS/home.difference.png" && git checkout -q site.css && ${GROWN}`;
-    const repo = judged("", { agent: maker(`${WANTED}; ${css(".intro { font-size: 15px }")}`, second), reviewer: looking });
+    const repo = judged("", {
+      agent: maker(`${WANTED}; ${css(".intro { font-size: 15px }")}`, second),
+      reviewer: looking,
+    });
     expect(await repo.run()).toMatchObject({ code: 0, attempts: 2 });
     expect(await repo.logs()).toMatch(/reviewer <==[\s\S]*home.after.png\nhome.before.png\nhome.difference.png/);
-    expect(repo.sh(`find ${world.env.LOOPFORGE_HOME}/runs/${(await repo.json("status")).id}/logs -name '*capture*' | wc -l`)).toBe("3");
+    expect(
+      repo.sh(`find ${world.env.LOOPFORGE_HOME}/runs/${(await repo.json("status")).id}/logs -name '*capture*' | wc -l`),
+    ).toBe("3");
     expect(new Set((await repo.events("candidate-reviewed"))[0].receipt.call.attached).size).toBeGreaterThan(6);
     const { page } = await opened(repo);
     await page.getByLabel("Compare home").fill("20");
-    expect(await page.locator(".compare .before").first().evaluate((image) => getComputedStyle(image).clipPath)).toContain("80%");
+    expect(
+      await page
+        .locator(".compare .before")
+        .first()
+        .evaluate((image) => getComputedStyle(image).clipPath),
+    ).toContain("80%");
     expect(await page.locator(".compare rect").count()).toBeGreaterThan(0);
   });
 
@@ -153,15 +186,26 @@ describe("the report, in a real browser", () => {
     const { page, requests } = await opened(repo);
     expect(await page.title()).toMatch(/^completed/);
     expect(await page.locator(".claim").innerText()).toBe(`The maker's claim, unverified: ${hostile}`);
-    expect(await page.locator("main").innerText()).toMatch(/Completed[\s\S]*Strong[\s\S]*Objective[\s\S]*adds\s+failed\s+passed[\s\S]*changed nothing[\s\S]*not proven/);
+    expect(await page.locator("main").innerText()).toMatch(
+      /Completed[\s\S]*Strong[\s\S]*Objective[\s\S]*adds\s+failed\s+passed[\s\S]*changed nothing[\s\S]*not proven/,
+    );
     expect([requests.length, await page.locator("img, script").count()]).toEqual([1, 0]);
   });
 
   test("a graph is drawn", async () => {
-    const tasks = [{ id: "schema" }, { id: "api", needs: ["schema"] }, { id: "docs" }, { id: "client", needs: ["api", "docs"] }].map((task) => ({ ...task, objective: `Make ${task.id}`, checks: `test -f ${task.id}` }));
+    const tasks = [
+      { id: "schema" },
+      { id: "api", needs: ["schema"] },
+      { id: "docs" },
+      { id: "client", needs: ["api", "docs"] },
+    ].map((task) => ({ ...task, objective: `Make ${task.id}`, checks: `test -f ${task.id}` }));
     const repo = world.repo({ "plan.yaml": JSON.stringify({ tasks, agent: { command: "touch $LOOPFORGE_TASK" } }) });
     await repo.json("graph", "-f", "plan.yaml");
     const { page } = await opened(repo);
-    expect([await page.locator("svg .node").count(), await page.locator("svg path").count(), await page.locator("svg .bar").count()]).toEqual([4, 3, 4]);
+    expect([
+      await page.locator("svg .node").count(),
+      await page.locator("svg path").count(),
+      await page.locator("svg .bar").count(),
+    ]).toEqual([4, 3, 4]);
   });
 });

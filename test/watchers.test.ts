@@ -16,8 +16,16 @@ const item = (id: string, body = "") => JSON.stringify({ id, title: `Item ${id}`
 
 async function watching(name: string, settings: object = {}) {
   const feed = { lines: [] as string[], status: 200 };
-  const server = await world.server((_, __, response) => void response.writeHead(feed.status).end(feed.lines.join("\r\n")));
-  const front = { every: "1h", probe: `curl -sf ${server.url}`, network: [server.address], agent: maker(FIX), ...settings };
+  const server = await world.server(
+    (_, __, response) => void response.writeHead(feed.status).end(feed.lines.join("\r\n")),
+  );
+  const front = {
+    every: "1h",
+    probe: `curl -sf ${server.url}`,
+    network: [server.address],
+    agent: maker(FIX),
+    ...settings,
+  };
   const repo = world.repo(PLAIN).write({ [`${name}.md`]: `---\n${stringify(front)}---\nFix what it says.\n` });
   const mine = async () => (await repo.json("watch", "list")).find((each: any) => each.name === name);
   return { feed, repo, server, mine, once: () => repo.json("watch", "once", `${name}.md`) };
@@ -68,7 +76,12 @@ describe.concurrent("a watcher", () => {
   test("reports a probe that keeps failing, and repairs it in a gated run", async () => {
     const log = `${world.dir}/told`;
     const agent = maker(`${FIX}; echo true > probe.sh`);
-    const { repo, mine } = await watching("broken", { probe: "sh probe.sh", repair: true, agent, notify: [{ command: `cat >> ${log}` }] });
+    const { repo, mine } = await watching("broken", {
+      probe: "sh probe.sh",
+      repair: true,
+      agent,
+      notify: [{ command: `cat >> ${log}` }],
+    });
     repo.write({ "probe.sh": "echo broken >&2; exit 1" }).sh("git add probe.sh; git commit -qm Probe");
     await repo.cli("watch", "add", "broken.md");
     await until(async () => (await repo.cli("watch", "trigger", "broken")) && (await mine()).trouble);
@@ -88,23 +101,43 @@ describe.concurrent("a watcher", () => {
 
 test("a plain run tells every sink, signed and escaped, and no sandbox gets their secrets", async () => {
   const headers: any[] = [];
-  const [hook, slack] = [await world.server((request, _, response) => void response.writeHead(headers.push(request.headers) === 1 ? 500 : 200).end()), await world.server()];
-  const notify = [{ webhook: { url: hook.url, secretEnv: "HOOK_SECRET" } }, { slack: {} }, { desktop: true }, { board: `${world.dir}/board.md` }, { command: "exit 1" }];
-  const repo = world.repo(PLAIN, { agent: maker(`env; ${FIX}`), notify }).write({ [`${world.dir}/bin/notify-send`]: `#!/bin/sh\necho "$@" > ${world.dir}/desktop` });
+  const [hook, slack] = [
+    await world.server(
+      (request, _, response) => void response.writeHead(headers.push(request.headers) === 1 ? 500 : 200).end(),
+    ),
+    await world.server(),
+  ];
+  const notify = [
+    { webhook: { url: hook.url, secretEnv: "HOOK_SECRET" } },
+    { slack: {} },
+    { desktop: true },
+    { board: `${world.dir}/board.md` },
+    { command: "exit 1" },
+  ];
+  const repo = world
+    .repo(PLAIN, { agent: maker(`env; ${FIX}`), notify })
+    .write({ [`${world.dir}/bin/notify-send`]: `#!/bin/sh\necho "$@" > ${world.dir}/desktop` });
   repo.env.SLACK_WEBHOOK_URL = slack.url;
   const run = await repo.json("run", "Fix <!channel> & more");
   expect(run).toMatchObject({ code: 0, said: expect.stringContaining("command: failed") });
-  expect(headers[1]["x-loopforge-signature"]).toBe(`sha256=${createHmac("sha256", "hook-secret-value").update(hook.bodies[1]).digest("hex")}`);
+  expect(headers[1]["x-loopforge-signature"]).toBe(
+    `sha256=${createHmac("sha256", "hook-secret-value").update(hook.bodies[1]).digest("hex")}`,
+  );
   expect(headers[0]["idempotency-key"]).toBe(headers[1]["idempotency-key"]);
   expect(JSON.parse(slack.bodies[0]).text).toContain("&lt;!channel&gt; &amp; more");
-  expect([repo.read(`${world.dir}/board.md`).split("## Done")[1].includes(run.id), existsSync(`${world.dir}/desktop`)]).toEqual([true, true]);
+  expect([
+    repo.read(`${world.dir}/board.md`).split("## Done")[1].includes(run.id),
+    existsSync(`${world.dir}/desktop`),
+  ]).toEqual([true, true]);
   expect(await repo.logs()).not.toMatch(/HOOK_SECRET|SLACK/);
 });
 
 test("an MCP client starts and inspects a run, and can neither approve nor set terms", async () => {
   const repo = world.repo(PLAIN, { agent: maker(FIX) });
   const client = new Client({ name: "test", version: "1" });
-  await client.connect(new StdioClientTransport({ command: process.execPath, args: [world.cli, "mcp"], cwd: repo.dir, env: world.env }));
+  await client.connect(
+    new StdioClientTransport({ command: process.execPath, args: [world.cli, "mcp"], cwd: repo.dir, env: world.env }),
+  );
   world.defer(() => client.close());
   const call = async (name: string, args = {}) => (await client.callTool({ name, arguments: args })) as any;
   expect((await client.listTools()).tools.map(({ name }) => name).join()).not.toMatch(/approve|steer/);
@@ -125,10 +158,19 @@ describe("rule: backoff in place of polling, over seven days of virtual time", (
     for (let now = passDue(cadence, state, 0); now < limits.lifeMs; now = Math.max(now, passDue(cadence, state, 0))) {
       if (now > down[0] && now < down[1]) now = down[1];
       const items = itemsAt(now).map((id) => ({ id, digest: id }));
-      const { fresh, room, forget } = planPass(state, { items, complete: true }, limits, { isOpen: () => false, spentUsd: started.length * 3, promisedUsd: 0, runBudgetUsd: 20 });
+      const { fresh, room, forget } = planPass(state, { items, complete: true }, limits, {
+        isOpen: () => false,
+        spentUsd: started.length * 3,
+        promisedUsd: 0,
+        runBudgetUsd: 20,
+      });
       const taken = fresh.slice(0, room).map((id) => [id, { digest: id, run: id }]);
       const kept = Object.entries(state.items).filter(([id]) => !forget.includes(id));
-      state = afterPass({ ...state, items: Object.fromEntries([...kept, ...taken]) }, taken.length > 0 ? "new" : "quiet", now);
+      state = afterPass(
+        { ...state, items: Object.fromEntries([...kept, ...taken]) },
+        taken.length > 0 ? "new" : "quiet",
+        now,
+      );
       passes.push(now);
       started.push(...fresh.slice(0, room));
     }

@@ -46,7 +46,7 @@ export async function structureOf(path: string, text: string): Promise<Structure
       .map((node) => node.text().replace(new RegExp(pattern), replacement));
     // A token that the parser had to make up is a node with no text.
     const broken = root.findAll({
-      rule: { any: [{ kind: "ERROR" }, { pattern: "$_", regex: "^$", inside: { pattern: "$_" } }] },
+      rule: { any: [{ kind: "ERROR" }, { pattern: "$$_", regex: "^$", inside: { pattern: "$_" } }] },
     });
     return { errors: broken.map(lineOf), imports: names.map((name) => name.replace(/^["'`]|["'`]$/g, "")) };
   });

@@ -3,10 +3,11 @@ import type { Holder, TakeTurn } from "../../schemas/effect.ts";
 import { BlockedEnvelope } from "../../schemas/envelope.ts";
 import type { TurnReceipt, Unsealed } from "../../schemas/receipt.ts";
 import { startAdvisor } from "../advisor/advisor.ts";
-import { callAgent, imageName } from "../agents/call.ts";
+import { type CallRequest, callAgent, imageName } from "../agents/call.ts";
 import { challengeFor, parseEnvelope } from "../agents/envelope.ts";
 import { renderPrompt } from "../agents/prompt.ts";
 import { readArtifact } from "../evidence/artifacts.ts";
+import { remembered } from "../evidence/remembered.ts";
 import type { Run } from "../evidence/run.ts";
 import { taskOf } from "../evidence/tasks.ts";
 import type { Job } from "../job.ts";
@@ -31,7 +32,7 @@ export async function takeTurn(run: Run, job: Job, turn: TakeTurn, holder: Holde
       guidanceFor(run),
     ]);
     workspace.exclude(layers.map(({ path }) => path));
- const scratchpad = openScratchpad(run, workspace.folder, turn.notes);
+    const scratchpad = openScratchpad(run, workspace.folder, turn.notes);
     const advisor = startAdvisor(run, job, turn, workspace, scratchpad);
     const challenge = challengeFor([run.digest, "maker", turn.task.id, attempt, base]);
     const references = Object.values(contract.frozen);
@@ -47,7 +48,7 @@ export async function takeTurn(run: Run, job: Job, turn: TakeTurn, holder: Holde
       images: images.map(imageName).join(", "),
       extras: [guidance.text, await advisor.opening()].filter(Boolean),
     });
-    const { call, reply } = await callAgent(run, job, {
+    const request: CallRequest = {
       ...challenge,
       agent: contract.makers[turn.maker] as Agent,
       role: "maker",
@@ -62,10 +63,17 @@ export async function takeTurn(run: Run, job: Job, turn: TakeTurn, holder: Holde
       env: { LOOPFORGE_SCRATCHPAD: scratchpad.at, LOOPFORGE_CANDIDATE: holder.lane?.split("+")[1] ?? "1" },
       network: [...registriesOf(confinementOf(run)).hosts, ...contract.network, ...turn.granted],
       onTool: async (use) => [await advisor.onTool(use), steers.take()].filter(Boolean).join("\n\n") || null,
+    };
+    // The call is what costs money, so it is kept the moment that it ends.
+    const { call, blocked } = await remembered(run, `${job.name}.call`, async () => {
+      const answer = await callAgent(run, job, request);
+      const envelope = parseEnvelope(answer.reply, BlockedEnvelope, challenge);
+      return {
+        call: answer.call,
+        blocked: "value" in envelope ? envelope.value.blocked.reason.slice(0, 2_000).toWellFormed() : null,
+      };
     });
     const candidate = await workspace.snapshot();
-    const envelope = parseEnvelope(reply, BlockedEnvelope, challenge);
-    const blocked = "value" in envelope ? envelope.value.blocked.reason.slice(0, 2_000).toWellFormed() : null;
     return {
       kind: "turn",
       attempt,

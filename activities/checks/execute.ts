@@ -72,6 +72,8 @@ export async function executeCheck(run: Run, job: Job, check: Check, bench: Benc
         return undefined;
       },
     });
+    const lent = [join(bench.dir, ".git", "index"), ...bench.layers.flatMap(({ sources }) => sources)];
+    if (!lent.every((path) => existsSync(path))) throw new Error("A cache was deleted while a check was using it");
     if (ending === "exited") caches.keep();
     const locate = await locator(run, bench.dir);
     const text = (from: keyof typeof output): string => stripVTControlCharacters(output[from]).replaceAll("\r\n", "\n");
@@ -205,7 +207,7 @@ function buildCaches(run: Run, check: Check, bench: Bench, scratch: string): { l
 
 async function heldOutLayer(run: Run, checkout: string): Promise<Layer> {
   const { tree = "", into = "" } = run.contract.holdout ?? {};
-  const files = await exportCommit(run, tree, holdoutStore(run.id), join(run.work, ".holdout"));
+  const files = await exportCommit(run, tree, holdoutStore(run.id));
   const beneath = join(realpathSync(checkout), into);
   const merges = existsSync(`${beneath}/.`) && realpathSync(beneath) === beneath;
   return { path: into, sources: merges ? [beneath, files] : [files] };

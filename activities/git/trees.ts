@@ -66,7 +66,11 @@ export async function describeCandidate(place: Store, base: string, commit: stri
 }
 
 /** Commits what `workTree` holds on top of `base`. `index` is ours, and knows which files are tracked. */
-export async function snapshot(place: Store, base: string, { workTree, index, excludes = "/dev/null" }: { workTree: string; index: string; excludes?: string }): Promise<Candidate> {
+export async function snapshot(
+  place: Store,
+  base: string,
+  { workTree, index, excludes = "/dev/null" }: { workTree: string; index: string; excludes?: string },
+): Promise<Candidate> {
   rmSync(`${index}.lock`, { force: true });
   // Git exits with 1 when it passed over something that it cannot store, such as a repository with no commit.
   const script = `git -c core.excludesFile="$2" add -A --ignore-errors || [ $? = 1 ]; tree=$(git write-tree)

@@ -22,7 +22,7 @@ interface Lease {
   cwd: string;
   env: Record<string, string>;
   /** A holder whose release failed still answers for it, and no longer takes a place. */
- holders: { owner: string; keeper: ProcessId; finished?: true }[];
+  holders: { owner: string; keeper: ProcessId; finished?: true }[];
 }
 
 const COMMAND_LIMIT_MS = 300_000;
@@ -56,7 +56,7 @@ async function tryAcquire(run: Run, owner: string, resource: Resource): Promise<
   const { name, limit } = resource;
   const known = readJsonIfPresent<Lease>(leasePath(name));
   const using = known?.holders.filter(({ finished }) => !finished) ?? [];
- if (using.some((holder) => holder.owner === owner)) return true;
+  if (using.some((holder) => holder.owner === owner)) return true;
   if (using.length >= limit) return false;
   const cwd = run.atHome ? run.contract.repository.path : home();
   const place = { cwd, env: allowedEnvironment(confinementOf(run)) };
@@ -90,10 +90,13 @@ async function release(name: string, owner?: string): Promise<string[]> {
   else {
     const freed = !lease.started || (await succeeds(lease.resource.release, lease));
     if (!freed && (await succeeds(lease.resource.probe, lease))) {
- replaceFile(leasePath(name), JSON.stringify({ ...lease, holders: lease.holders.map((holder) => ({ ...holder, finished: true })) }));
- released.dispatchEvent(new Event(name));
- return [`the resource ${name}, whose release failed`];
-}
+      replaceFile(
+        leasePath(name),
+        JSON.stringify({ ...lease, holders: lease.holders.map((holder) => ({ ...holder, finished: true })) }),
+      );
+      released.dispatchEvent(new Event(name));
+      return [`the resource ${name}, whose release failed`];
+    }
     rmSync(leasePath(name));
   }
   released.dispatchEvent(new Event(name));

@@ -44,7 +44,8 @@ export const guidanceFor: (run: Run) => Promise<{ text: string; shares: Share[] 
   }
   const skills = await Promise.all(
     skillFiles.map(async (path) => {
-      const header = await parseManifest("header.yaml",
+      const header = await parseManifest(
+        "header.yaml",
         /^---\r?\n([\s\S]*?)\n---/.exec((await readText(run, files.get(path))) ?? "")?.[1] ?? "",
       );
       return {

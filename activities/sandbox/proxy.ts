@@ -45,7 +45,10 @@ export async function openGateway(
     },
   });
   // The library drops a connection that has no address, and one on a Unix socket has none.
-  if (ownNetwork) proxy.server.prependListener("connection", (socket) => Object.defineProperty(socket, "remoteAddress", { value: "127.0.0.1" }));
+  if (ownNetwork)
+    proxy.server.prependListener("connection", (socket) =>
+      Object.defineProperty(socket, "remoteAddress", { value: "127.0.0.1" }),
+    );
   const sockets = new Set<Socket>();
   const loopback = ownNetwork ? loopbackGrants(grants) : [];
   const forwarders = loopback.map(({ host, port }) =>

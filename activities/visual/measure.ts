@@ -62,6 +62,14 @@ export function measure(before: View, after: View, changed: Picture, { allow, to
   const patterned = (node?: LayoutNode): boolean =>
     !!node && ((node.style["background-image"] ?? "none") !== "none" || patterned(nows.get(node.parent ?? "")));
 
+  // Reflow resizes an element only through its parent, or through something allowed in its own row.
+  const stretched = (pair: Pair): boolean => {
+    const [old, now] = [olds.get(pair.old.parent ?? ""), nows.get(pair.now.parent ?? "")];
+    const [, top, , height] = pair.now.box;
+    const beside = allowed.some(({ box }) => box[1] < top + height && top < box[1] + box[3]);
+    return beside || (!!old && !!now && differs({ old, now }, differs(pair, 2) ? 2 : 3));
+  };
+
   const topmost = (from: Map<string, LayoutNode>, to: Map<string, LayoutNode>): LayoutNode[] =>
     [...from.values()].filter(
       ({ id, parent, allowed: free }) => !free && !to.has(id) && (parent === null || to.has(parent)),
@@ -98,6 +106,8 @@ export function measure(before: View, after: View, changed: Picture, { allow, to
       (!downwards && (differs(pair, 1) || differs(pair, 3)))
     ) {
       shifts.push(veto(now, "geometry", `moved by ${px(dx)}, ${px(dy)} and grew by ${px(dw)}, ${px(dh)}`));
+    } else if (!parents.has(now.id) && (differs(pair, 2) || differs(pair, 3)) && !stretched(pair)) {
+      vetoes.push(veto(now, "size", `grew by ${px(dw)}, ${px(dh)}`));
     } else if (
       downwards &&
       !parents.has(now.id) &&

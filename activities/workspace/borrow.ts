@@ -52,6 +52,5 @@ export const submoduleLayers: (run: Run) => Promise<Layer[]> = perObject(async (
     }
     return layers;
   };
-  const layers = await under("", run.contract.repository.baseline);
-  return layers;
+  return under("", run.contract.repository.baseline);
 });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Run } from "../evidence/run.ts";
 import { sha256 } from "../evidence/signing.ts";
 import { listIfPresent, makeFolder, readIfPresent, removeFolder, unless } from "../files.ts";
-import { git } from "../git/git.ts";
+import { git, type Store } from "../git/git.ts";
 import { compare } from "../git/trees.ts";
 import { identify } from "../host/processes.ts";
 import { home } from "../installation.ts";
@@ -30,8 +30,9 @@ export async function withCheckout<Result>(
   const held = await claim(pool, commit, dir);
   try {
     writeClone(run, dir, commit);
-    if (held !== commit)
-      await git(run, ["read-tree", "-u", "--reset", commit], { workTree: dir, index: join(dir, ".git", "index") });
+    const index = join(dir, ".git", "index");
+    if (held !== commit || !existsSync(index))
+      await git(run, ["read-tree", "-u", "--reset", commit], { workTree: dir, index });
     await touchChanges(run, dir, commit);
   } catch (error) {
     await removeFolder(dir);
@@ -46,14 +47,9 @@ export async function withCheckout<Result>(
   }
 }
 
-/** The files of `commit` with no repository, kept for as long as the cache is. */
-export async function exportCommit(
-  run: Run,
-  commit: string,
-  from: { store: string } = run,
-  dir?: string,
-): Promise<string> {
-  const target = dir ?? home("cache", run.contract.repository.key, "exports", commit);
+/** The files of `commit` with no repository, kept until the run ends. */
+export async function exportCommit(run: Run, commit: string, from: Store = run): Promise<string> {
+  const target = join(run.work, ".exports", commit);
   if (existsSync(target)) return target;
   const draft = makeFolder(`${target}.${randomUUID()}`);
   try {

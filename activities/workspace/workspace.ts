@@ -47,7 +47,7 @@ export async function openWorkspace(run: Run, { lane, base, fence, previous }: T
     replaceFile(marker, JSON.stringify({ base, fence, conflicts }));
   }
   const excludes = join(folder, "excludes");
- const carriedOver = previous !== null && previous.base !== base;
+  const carriedOver = previous !== null && previous.base !== base;
   return {
     folder,
     tree,

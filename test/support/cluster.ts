@@ -10,10 +10,30 @@ export async function cluster(world: World, place = { ip: "127.0.0.1", prefix: [
     const child = spawn(file, args, { stdio: "ignore", env: world.env, detached: true });
     world.defer(() => process.kill(-child.pid!, "SIGKILL"));
   };
-  background(world.env.LOOPFORGE_TEMPORAL, ...devServerArguments(`${world.dir}/cluster.db`, port, other).with(3, place.prefix.length > 0 ? "0.0.0.0" : place.ip), "--headless");
+  background(
+    world.env.LOOPFORGE_TEMPORAL,
+    ...devServerArguments(`${world.dir}/cluster.db`, port, other).with(
+      3,
+      place.prefix.length > 0 ? "0.0.0.0" : place.ip,
+    ),
+    "--headless",
+  );
   execFileSync("git", ["init", "-q", "--bare", `${world.dir}/hub.git`], { env: world.env });
-  background("git", "daemon", `--listen=${place.ip}`, `--port=${other}`, `--base-path=${world.dir}`, "--export-all", "--enable=receive-pack", "--max-connections=0");
-  const shared = { TEMPORAL_ADDRESS: `${place.ip}:${port}`, LOOPFORGE_HUB: `git://${place.ip}:${other}/hub.git`, LOOPFORGE_KEY: `${world.dir}/fleet.key` };
+  background(
+    "git",
+    "daemon",
+    `--listen=${place.ip}`,
+    `--port=${other}`,
+    `--base-path=${world.dir}`,
+    "--export-all",
+    "--enable=receive-pack",
+    "--max-connections=0",
+  );
+  const shared = {
+    TEMPORAL_ADDRESS: `${place.ip}:${port}`,
+    LOOPFORGE_HUB: `git://${place.ip}:${other}/hub.git`,
+    LOOPFORGE_KEY: `${world.dir}/fleet.key`,
+  };
   const machine = (prefix = place.prefix) => {
     const own = Object.assign(new World(shared), { prefix });
     world.defer(() => own.close());

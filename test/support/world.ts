@@ -58,7 +58,7 @@ export class World {
   repo(files: Record<string, string>, settings?: object) {
     const repo = new Repo(this, join(this.dir, `repo-${randomUUID().slice(0, 8)}`));
     mkdirSync(repo.dir);
- repo.write({ ...files, ...(settings ? { "loopforge.yaml": stringify(settings) } : {}) });
+    repo.write({ ...files, ...(settings ? { "loopforge.yaml": stringify(settings) } : {}) });
     repo.sh(
       "git init -q -b main && git config user.name Tester && git config user.email tester@example.org && git add -A && git commit -q --allow-empty -m Start",
     );

@@ -123,8 +123,11 @@ export const opencode: Adapter = {
 
   // At a usage limit it sleeps until the reset with no event, and only its log says why.
   readError(line, transcript) {
-    const said = /^timestamp=\S+ level=ERROR .*message="stream error" .*small=false .*AI_APICallError: ([^"]*)/.exec(line)?.[1];
-    if (said && /limit|quota|credit/i.test(said) && !/context|token limit/i.test(said)) [transcript.ending, transcript.error] = ["limited", said];
+    const said = /^timestamp=\S+ level=ERROR .*message="stream error" .*small=false .*AI_APICallError: ([^"]*)/.exec(
+      line,
+    )?.[1];
+    if (said && /limit|quota|credit/i.test(said) && !/context|token limit/i.test(said))
+      [transcript.ending, transcript.error] = ["limited", said];
   },
 
   toolUse: ({ tool, file, exit }) => ({

@@ -1,7 +1,7 @@
 import type { Spend } from "../../../schemas/decision.ts";
+import { exhausted, NOTHING, plus, remaining } from "../spend.ts";
 import { planWanted } from "./planning.ts";
 import { isHeld } from "./question.ts";
-import { exhausted, NOTHING, plus, remaining } from "../spend.ts";
 import { type OpenRun, workingLanes } from "./state.ts";
 
 const REPLAN_SHARE = 5;
@@ -21,7 +21,7 @@ export function unreserved(state: OpenRun): Spend {
  */
 export function allowanceFor(state: OpenRun, sharers: number): Spend | null {
   const planning = planWanted(state) && !isHeld(state) ? { ...callAllowance(state), timeMs: 0 } : NOTHING;
- const free = remaining(unreserved(state), planning);
+  const free = remaining(unreserved(state), planning);
   if (exhausted(free)) return null;
   const crumbs = free.costUsd < state.budget.costUsd / 1000 || free.tokens < state.budget.tokens / 1000;
   if (crumbs && workingLanes(state).length > 0) return null;
