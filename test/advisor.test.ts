@@ -3,7 +3,7 @@ import { stringify } from "yaml";
 import { refersTo } from "../activities/advisor/imports.ts";
 import { structureOf } from "../activities/advisor/structure.ts";
 import { FIX, maker, PLAIN, put } from "./support/scripts.ts";
-import { World } from "./support/world.ts";
+import { until, World } from "./support/world.ts";
 
 const world = new World();
 afterAll(() => world.close());
@@ -45,13 +45,7 @@ describe.concurrent("advice", () => {
   });
 
   test("a stale read is reported after another task has landed a change to the file", async () => {
-    const server = await world.server(
-      () =>
-        new Promise(async (done) => {
-          while ((await repo.events("tasks-landed")).length === 0);
-          done("");
-        }),
-    );
+    const server = await world.server(() => until(async () => (await repo.events("tasks-landed")).length > 0));
     const agent = {
       command: `if [ $LOOPFORGE_TASK = a ]; then sed -i 1s/^/a/ list; else curl -s ${server.url}; sed -i 9s/^/b/ list; fi`,
     };

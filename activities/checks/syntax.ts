@@ -18,7 +18,3 @@ export function occurrences(
   const pattern = rulesOf(presets).find((rule) => rule[kind] && rule.matches(path))?.[kind];
   return pattern && text ? [...text.replaceAll("\r\n", "\n").matchAll(new RegExp(pattern, "gm"))] : [];
 }
-
-export function hasSyntax(presets: Preset[], path: string): boolean {
-  return rulesOf(presets).some((rule) => rule.matches(path));
-}

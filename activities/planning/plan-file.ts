@@ -1,8 +1,10 @@
+import { basename } from "node:path";
 import { stringify } from "yaml";
 import type { Task } from "../../schemas/contract.ts";
 import { MAX_TASKS, PlanFile, Settings, type TaskSetting } from "../../schemas/settings.ts";
 import { UserError } from "../../schemas/user-error.ts";
 import { graphFlaw } from "../../workflows/kernel/plans.ts";
+import { counted } from "../report/words.ts";
 import { parseYaml } from "../settings/document.ts";
 import { splitFrontMatter } from "../settings/files.ts";
 import { readUserFile } from "../settings/text.ts";
@@ -51,7 +53,8 @@ interface Located {
 function fromYaml(text: string, path: string): Located {
   const { value, where } = parseYaml(text, PlanFile, path);
   const { objective, tasks = [], ...settings } = value;
-  const whole = objective ?? tasks.map((task) => `- ${task.objective.trim().replaceAll("\n", "\n  ")}`).join("\n");
+  const items = tasks.map((task) => `- ${task.objective.trim().replaceAll("\n", "\n  ")}`);
+  const whole = objective ?? [`The ${counted(tasks.length, "task")} of ${basename(path)}\n`, ...items].join("\n");
   return {
     plan: { settings, objective: whole, context: objective ?? "", tasks },
     where: (index) => where(["tasks", index]),

@@ -74,7 +74,11 @@ export async function accountOf(
     ...eventsOf(record.own, "whole-verified").map(({ receipt }) => receipt),
   ];
   const verification = verifications.findLast(({ candidate }) => candidate.commit === change?.commit) ?? null;
-  const baseline = eventsOf(record.own, "baseline-checked")[0]?.receipt.checks ?? [];
+  // A task's own checks first run where that task starts.
+  const starts = verifications
+    .flatMap(({ checks }) => checks)
+    .filter(({ code, oracle }) => code === "baseline" && oracle === "baseline");
+  const baseline = [...(eventsOf(record.own, "baseline-checked")[0]?.receipt.checks ?? []), ...starts];
   const reviews = [
     ...attempts.flatMap((each) => each.review ?? []),
     ...eventsOf(record.own, "whole-reviewed").map(({ receipt }) => receipt),
@@ -137,7 +141,7 @@ function checkChanges(run: Run, baseline: CheckResult[], latest: CheckResult[]):
   return [...new Set([...baseline, ...latest].map(({ name }) => name))].map((name) => {
     const find = (results: CheckResult[], code: string, oracle: string): CheckResult | null =>
       results.find((each) => each.name === name && each.code === code && each.oracle === oracle) ?? null;
-    const before = find(baseline, "baseline", "baseline") ?? find(latest, "baseline", "baseline");
+    const before = find(baseline, "baseline", "baseline");
     const pinned = find(latest, "candidate", "baseline");
     const after = pinned?.status === "passed" ? (find(latest, "candidate", "candidate") ?? pinned) : pinned;
     const [old, now] = [casesOf(before), casesOf(after)];

@@ -1,6 +1,6 @@
-/** The first line that says something, with no Markdown heading mark. */
+/** The first line that says something, with no Markdown mark before it. */
 export function titleOf(text: string, length: number): string {
-  const line = (/\S.*/.exec(text)?.[0] ?? "").replace(/^#+\s+/, "").trim();
+  const line = (/\S.*/.exec(text)?.[0] ?? "").replace(/^(#+|[-*+](\s+\[.\])?)\s+/, "").trim();
   return line.length > length
     ? `${line
         .slice(0, length - 1)

@@ -26,8 +26,6 @@ const FORMATS: Record<string, () => Promise<Format>> = {
   },
 };
 
-export const MANIFEST_EXTENSIONS: string[] = Object.keys(FORMATS);
-
 export function splitKey(pattern: string): { file: string; key: string | null } {
   const [, file = pattern, key = null] = /^(.*\.\w+)#(.+)$/.exec(pattern) ?? [];
   return { file, key };

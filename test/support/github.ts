@@ -127,7 +127,7 @@ export async function gitHub(world: World) {
       ];
       state.flaws.push(...flaws.filter(Boolean).map((flaw) => `${route}: ${flaw}`));
       const lose = method === "post" && state.afterWrite.shift();
-      if (lose) return void (await lose(), response.destroy());
+      if (lose) return Promise.resolve(lose()).then(() => void response.destroy());
       const etag = JSON.stringify(`${JSON.stringify(value).length}-${page}`);
       if (method === "get" && request.headers["if-none-match"] === etag)
         return send(304, { etag, "x-count": ++state.unchanged });

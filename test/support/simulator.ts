@@ -248,7 +248,10 @@ export async function simulate(seed: number) {
 
   function start(stream: string, effect: any, state: any, inbox: any[]) {
     owned.add(effect.id);
-    const release = (event: any) => (owned.delete(effect.id), event);
+    const release = (event: any) => {
+      owned.delete(effect.id);
+      return event;
+    };
     if (effect.kind === "run-lane") {
       const { order, halt } = effect;
       const known = replay(laneMachine, BLANK_LANE, journal(order.lane));

@@ -20,8 +20,9 @@ function globsOverlap(a: string, b: string): boolean {
   const [one, other] = [literalEnds(a), literalEnds(b)];
   if (one.literal && other.literal) return `${a}/`.startsWith(`${b}/`) || `${b}/`.startsWith(`${a}/`);
   if (!one.start.startsWith(other.start) && !other.start.startsWith(one.start)) return false;
-  // A literal may name a folder, and then its end says nothing of the files in it.
-  return one.literal || other.literal || one.end.endsWith(other.end) || other.end.endsWith(one.end);
+  // An end may name a folder, and then says nothing of the files in it. Only extensions tell two globs apart.
+  const extensions = [one, other].every(({ literal, end }) => !literal && /\.\w+$/.test(end));
+  return !extensions || one.end.endsWith(other.end) || other.end.endsWith(one.end);
 }
 
 function literalEnds(glob: string): { literal: boolean; start: string; end: string } {
