@@ -77,7 +77,7 @@ ${table(
     ["`LOOPFORGE_HOME`", "State, keys and the local service. Default: the user's data folder"],
     [
       "`LOOPFORGE_TEMPORAL`, `LOOPFORGE_BWRAP`, `LOOPFORGE_SOCAT`",
-      "The tools. Default: PATH, else installed into the user's cache",
+      "The tools. Default: PATH, else installed into the user's cache. socat is optional, and saves time",
     ],
     ["`LOOPFORGE_IDLE_MS`", "How long the local service stays up with nothing open. Default: 30000"],
     ["`TEMPORAL_ADDRESS`, `LOOPFORGE_HUB`, `LOOPFORGE_KEY`, `LOOPFORGE_UI`", "See [Fleet](fleet.md)"],

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { Client, Connection } from "@temporalio/client";
-import { historyToJSON } from "@temporalio/common/lib/proto-utils.js";
+import { historyToJSON } from "@temporalio/common/lib/proto-utils";
 import { Worker } from "@temporalio/worker";
 import { chromium } from "playwright-core";
 import { afterAll, expect, test } from "vitest";
@@ -35,13 +35,15 @@ test("a browser finds, queries, approves and cancels runs in Temporal's web UI",
   await page.goto(`${(await repo.json("ui")).url}?query=${encodeURIComponent('LoopForgeState="waiting"')}`);
   await page.getByRole("link", { name: `make-the-check-pass-${id}`, exact: true }).click();
   await page.getByTestId("queries-tab").click();
-  await page.locator("#query-select").selectOption("status");
+  await page.getByTestId("query-select-button").click();
+  await page.getByRole("option", { name: "status", exact: true }).click();
   await page.getByRole("button", { name: "Run Query" }).click();
   await page.getByText('"waiting"').first().waitFor();
 
   await page.getByRole("button", { name: "More Actions" }).click();
-  await page.getByTestId("signal-button").click();
-  await page.locator("#signal-select").selectOption("approve");
+  await page.getByRole("menuitem", { name: "Send a Signal" }).click();
+  await page.getByTestId("signal-select-button").click();
+  await page.getByRole("option", { name: "approve", exact: true }).click();
   await page.locator("dialog[open] .cm-content").fill(JSON.stringify((await repo.json("approve", "--token")).token));
   await page.locator("dialog[open]").getByTestId("confirm-modal-button").click();
   await until(async () => (await repo.json("status")).state === "completed");
@@ -76,16 +78,16 @@ test.for(["", ".main"])("terminating the workflow run%s leaves no orphan", async
 
 test("a long run continues as new, so its history stays bounded", async () => {
   const repo = world.repo(
-    { "check.sh": 'n=$(ls out | wc -l); [ $n -ge 70 ] || { echo "FAIL part $n"; exit 1; }' },
+    { "check.sh": 'n=$(ls out | wc -l); [ $n -ge 100 ] || { echo "FAIL part $n"; exit 1; }' },
     { agent: maker("mkdir -p out; touch out/$LOOPFORGE_ATTEMPT") },
   );
-  const { id, attempts } = await repo.run("--attempts", "70");
+  const { id, attempts } = await repo.run("--attempts", "100");
   const { events } = await (await temporal()).workflow.getHandle(`make-the-check-pass-${id}.main`).fetchHistory();
   expect([
     attempts,
     Boolean(events![0].workflowExecutionStartedEventAttributes!.continuedExecutionRunId),
     events!.length < 1_100,
-  ]).toEqual([70, true, true]);
+  ]).toEqual([100, true, true]);
 });
 
 // After a change to the workflows or the kernel, raise ENGINE_VERSION and run this with RECORD=1.

@@ -32,6 +32,19 @@ describe.concurrent("the sandbox", () => {
     expect(repo.sh(`grep -rl declared-secret-value ${LOOPFORGE_HOME} | grep -v environment.json || true`)).toBe("");
   });
 
+  test("a granted port is reached with no socat too", async () => {
+    const own = new World({ LOOPFORGE_SOCAT: "" });
+    world.defer(() => own.close());
+    const server = await own.server(() => "ok\n");
+    expect(
+      (
+        await own
+          .repo(PLAIN, { agent: maker(`curl -s ${server.url} > src/value.txt`), network: [server.address] })
+          .run()
+      ).code,
+    ).toBe(0);
+  });
+
   test("a granted port and a listed folder are reached, and a check has no network unless it is granted one", async () => {
     const server = await world.server(() => "ok\n");
     const checks = [

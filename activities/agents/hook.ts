@@ -2,16 +2,13 @@ import { once } from "node:events";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { quote } from "shell-quote";
-import { SOCAT } from "../sandbox/bubblewrap.ts";
+import { clientCommand } from "../sandbox/relay.ts";
 import type { Share } from "../sandbox/request.ts";
 import type { Json } from "./adapter.ts";
 
 /** The longest that advice may hold up a tool call. */
 const PATIENCE_MS = 500;
 const MAX_INPUT_BYTES = 8 * 2 ** 20;
-const CLIENT =
-  'const s=require("net").connect(process.argv[1]).on("error",()=>process.exit());process.stdin.pipe(s).pipe(process.stdout)';
 
 /** The way into a running turn: after each tool call the CLI runs `command`, which asks `answer` what to tell the model. */
 export async function openHook(
@@ -43,11 +40,8 @@ export async function openHook(
     });
   });
   await once(server.listen(join(share.path, "hook")), "listening");
-  const path = `${share.at}/hook`;
-  const client =
-    share.at === share.path ? quote([process.execPath, "-e", CLIENT, path]) : `${SOCAT} -t 2 - UNIX-CONNECT:${path}`;
   return {
-    command: `${client} 2>/dev/null || true`,
+    command: `{ ${clientCommand(`${share.at}/hook`)}; } 2>/dev/null || true`,
     close() {
       server.close();
       for (const socket of sockets) socket.destroy();

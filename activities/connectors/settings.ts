@@ -8,7 +8,8 @@ const DESKTOP_VARIABLES = ["DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRE
 
 /** The variables that a sink reads. They stay in the worker, and no sandbox gets them. */
 export function sinkVariables(sink: Sink): string[] {
-  if ("github" in sink) return [sink.github.tokenEnv, "GH_TOKEN", "SSH_AUTH_SOCK"];
+  if ("github" in sink)
+    return [sink.github.tokenEnv, "GH_TOKEN", "SSH_AUTH_SOCK", "GITHUB_API_URL", "GITHUB_REPOSITORY"];
   if ("webhook" in sink) return [sink.webhook.secretEnv];
   if ("slack" in sink) return [sink.slack.urlEnv];
   return "desktop" in sink ? DESKTOP_VARIABLES : [];

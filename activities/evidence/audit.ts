@@ -89,9 +89,9 @@ function acceptanceFlaw({ state }: RunRecord, receipts: Receipt[]): string | nul
     : `no receipt shows that the tree ${top.tree} passed`;
 }
 
-async function branchStep({ contract }: Run, { state }: RunRecord): Promise<AuditStep> {
+async function branchStep({ contract, atHome }: Run, { state }: RunRecord): Promise<AuditStep> {
   const { path } = contract.repository;
-  const cwd = existsSync(path) ? path : process.cwd();
+  const cwd = atHome && existsSync(path) ? path : process.cwd();
   const resolve = async (name: string): Promise<string> =>
     (await tryUserGit(cwd, ["rev-parse", "-q", "--verify", name])).stdout.toString().trim();
   const [tip, tree] = await Promise.all([

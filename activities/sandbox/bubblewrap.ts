@@ -1,12 +1,13 @@
-import { chmodSync, existsSync, mkdtempSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import { chmodSync, existsSync, mkdtempSync, readlinkSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { sha256 } from "../evidence/signing.ts";
 import { createFile, makeFolder, removeFolder, unless } from "../files.ts";
-import { ensureTool } from "../host/tools.ts";
+import { ensureTool, findTool } from "../host/tools.ts";
 import { home } from "../installation.ts";
 import { isWithin, userHome } from "./confinement.ts";
 import { environmentAt } from "./environment.ts";
 import { type Gateway, proxyEnvironment } from "./proxy.ts";
+import { relayCommand, socatShares } from "./relay.ts";
 import type { Launch, Layer, SandboxRequest } from "./request.ts";
 import { SYSTEM_FOLDERS, userList, visibilityOf } from "./visibility.ts";
 
@@ -53,7 +54,7 @@ export async function bubblewrapLaunch(request: SandboxRequest, gateway: Gateway
 
   const asRoot = process.getuid?.() === 0;
   const homeFolder = userHome(confinement);
-  const [bwrap, socat] = await Promise.all([ensureTool("bwrap"), gateway && ensureTool("socat")]);
+  const [bwrap, socat] = await Promise.all([ensureTool("bwrap"), gateway && findTool("socat")]);
   const mounts: Mount[] = [
     ...systemMounts(),
     ...(homeFolder === "/" ? [] : [{ at: homeFolder, args: ["--tmpfs", homeFolder] }]),
@@ -62,9 +63,13 @@ export async function bubblewrapLaunch(request: SandboxRequest, gateway: Gateway
     tree.access === "throwaway"
       ? overlay({ path: checkout, sources: [tree.dir], keepIn: tree.keepIn })
       : bind(tree.access, tree.dir, checkout),
-    ...layers.map(overlay),
+    // An empty cache cannot be made inside a folder that is shown read-only.
+    ...layers
+      .filter(({ path, sources }) => sources.length > 0 || !shown.some((top) => isWithin(path, top)))
+      .map(overlay),
     ...shares.map(({ access, path, at }) => bind(access, path, at)),
-    ...(gateway && socat ? [bind("read", gateway.folder, GATEWAY), ...socatMounts(socat)] : []),
+    ...(gateway ? [bind("read", gateway.folder, GATEWAY)] : []),
+    ...(socat ? socatShares(socat) : []).map(({ path, at }) => bind("read", path, at)),
     ...masked
       .filter(
         ({ path }) =>
@@ -81,7 +86,7 @@ export async function bubblewrapLaunch(request: SandboxRequest, gateway: Gateway
   return {
     argv: [
       ...[bwrap, ...ISOLATION, ...user, "--info-fd", "3", ...mounts.flatMap(({ args }) => args), "--chdir", checkout],
-      ...["/bin/sh", "-c", firstProcess(gateway), start, ...request.argv],
+      ...["/bin/sh", "-c", firstProcess(gateway, Boolean(socat)), start, ...request.argv],
     ],
     cwd: "/",
     env: { ...environmentAt(checkout, confinement), ...proxy, ...request.env },
@@ -90,15 +95,14 @@ export async function bubblewrapLaunch(request: SandboxRequest, gateway: Gateway
   };
 }
 
-/** Inside a sandbox that has a gateway. */
-export const SOCAT = "/loopforge/socat/bin/socat";
-
 /** The shell stays as process 1. When it exits the kernel ends everything else, before bubblewrap returns. */
-function firstProcess(gateway: Gateway | null): string {
-  // socat's first line says that it is listening, and the substitution returns once that has been read.
+function firstProcess(gateway: Gateway | null, socat: boolean): string {
+  // A relay says when it is listening, and the substitution returns once that has been read.
+  const ready =
+    '{ until read -r line; case $line in *listening*|"") true;; *) false;; esac; do :; done; exec /bin/cat >/dev/null 2>&1; }';
   const relays = (gateway?.relays ?? []).map(
     ({ socket, address, port }) =>
-      `${SOCAT} -d -d -t 3600 TCP4-LISTEN:${port},bind=${address},fork,reuseaddr,backlog=128 UNIX-CONNECT:${GATEWAY}/${socket} 2>&1 </dev/null | { until read -r line; case $line in *listening*|"") true;; *) false;; esac; do :; done; exec /bin/cat >/dev/null 2>&1; } &`,
+      `${relayCommand(socat, address, port, `${GATEWAY}/${socket}`)} 2>&1 </dev/null | ${ready} &`,
   );
   return `${relays.length > 0 ? `_=$(${relays.join("\n")})\n` : ""}cd "$0" && "$@"; exit $?`;
 }
@@ -111,15 +115,6 @@ export function systemMounts(): Mount[] {
     return { at, args: target?.includes("usr/") ? ["--symlink", target, at] : ["--ro-bind", at, at] };
   });
   return system;
-}
-
-/** A copy from conda-forge finds its libraries beside its `bin` folder. */
-function socatMounts(socat: string): Mount[] {
-  const program = realpathSync(socat);
-  return [
-    { at: SOCAT, args: ["--ro-bind", program, SOCAT] },
-    { at: SOCAT, args: ["--ro-bind-try", resolve(program, "../../lib"), resolve(SOCAT, "../../lib")] },
-  ];
 }
 
 function userListFile(homeFolder: string): string {

@@ -42,5 +42,4 @@ export async function requireSandbox(mode: Confinement["mode"], say?: (line: str
       `It needs bubblewrap 0.11, Linux 5.11 and user namespaces (on Ubuntu: \`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0\`). ${OPT_OUT}`,
     );
   }
-  await ensureTool("socat", say);
 }

@@ -3,7 +3,7 @@ import { billingOf, installedAgents } from "../../activities/agents/registry.ts"
 import { makeFolder } from "../../activities/files.ts";
 import { inspectRepository, locateRepository } from "../../activities/git/repository.ts";
 import { requireFilters } from "../../activities/git/store.ts";
-import { ensureTool } from "../../activities/host/tools.ts";
+import { ensureTool, findTool } from "../../activities/host/tools.ts";
 import { home, onCluster } from "../../activities/installation.ts";
 import { lessonsPath } from "../../activities/memory/lessons.ts";
 import { outputOf } from "../../activities/programs.ts";
@@ -43,7 +43,10 @@ export async function doctor(options: { json?: boolean }): Promise<void> {
     },
     async sandbox() {
       await requireSandbox(settings.sandbox ?? "auto", progress);
-      return sandboxKind(settings.sandbox ?? "auto");
+      const kind = sandboxKind(settings.sandbox ?? "auto");
+      return kind === "bubblewrap" && !(await findTool("socat"))
+        ? `${kind}; with socat on PATH, each turn would start sooner`
+        : kind;
     },
     async agent() {
       const { makers } = rolesOf(settings, "loop", process.env);
