@@ -42,7 +42,7 @@ test("a browser finds, queries, approves and cancels runs in Temporal's web UI",
 
   await page.getByRole("button", { name: "More Actions" }).click();
   await page.getByRole("menuitem", { name: "Send a Signal" }).click();
-  await page.getByTestId("signal-select-button").click();
+  await page.locator("dialog[open]").getByTestId("signal-select-button").click();
   await page.getByRole("option", { name: "approve", exact: true }).click();
   await page.locator("dialog[open] .cm-content").fill(JSON.stringify((await repo.json("approve", "--token")).token));
   await page.locator("dialog[open]").getByTestId("confirm-modal-button").click();
