@@ -170,6 +170,43 @@ const GROUPS = {
     row("A run of three attempts there", seconds(few));
   },
 
+  async advice() {
+    const files = Object.fromEntries(
+      Array.from({ length: 5_000 }, (_, n) => [`src/${n % 50}/${n}.ts`, `import "./${n + 50}.ts";\n`.repeat(100)]),
+    );
+    const repo = world.repo({ ...files, "src/notes.txt": "" });
+    const turns = (file) => () =>
+      must(
+        repo.write({
+          "loopforge.yaml": JSON.stringify({ agent: maker(`${STEP}; echo // >> ${file}`), checks: counting(10) }),
+        }),
+        "run",
+        "Work",
+      );
+    const [parsed, plain] = await least(3, turns("src/1/1.ts"), turns("src/notes.txt"));
+    row("Advice, on an attempt in 5,000 files", seconds(Math.max(0, parsed - plain) / 10));
+    // A stand-in for the CLI, which calls its hook after each of 100 edits.
+    const calls = `const { execSync } = require("child_process"), fs = require("fs");
+const [{ hooks: [{ command }] }] = JSON.parse(fs.readFileSync(process.env.CLAUDE_CONFIG_DIR + "/loopforge.json")).hooks.PostToolUse;
+const began = Date.now();
+for (let n = 0; n < 100; n++) execSync(command, { input: JSON.stringify({ tool_name: "Edit", tool_input: { file_path: "src/0/" + n * 50 + ".ts" } }) });
+console.log(JSON.stringify({ type: "result", result: String((Date.now() - began) / 100) }));`;
+    repo.write({ [`${world.dir}/bin/claude`]: `#!/usr/bin/env node\n${calls}` });
+    await repo.run("--agent", "claude", "--attempts", "1");
+    row(
+      "Advice, on a tool call that edits a file",
+      seconds(Number((await repo.events("turn-ended"))[0].receipt.call.claim)),
+    );
+  },
+
+  async visual() {
+    const serve = `node -e 'require("http").createServer((q, r) => r.end("<!doctype html><h1>Page</h1>" + "<p>Some words</p>".repeat(30))).listen(process.env.PORT)'`;
+    const states = (n) =>
+      loop(1, { visual: { serve, states: Array.from({ length: n }, (_, index) => ({ name: `s${index}` })) } });
+    const [one, eleven] = await least(2, states(1), states(11));
+    row("Capturing and comparing each further state", seconds((eleven - one) / 20));
+  },
+
   async looking() {
     const repo = world.repo(PLAIN, { agent: maker(FIX) });
     const { id } = await repo.run();

@@ -31,6 +31,8 @@ export const Preset = z.strictObject({
   oracle: List,
   /** Product code: a check that executes it is testing it, so it is not pinned for that. */
   sources: List,
+  /** Scripts that run tests. They are pinned wherever a check reaches them, through other scripts too. */
+  harness: List,
   /** Commands that run a manifest's script. The group `name` is the key under `in`; `separator` precedes arguments. */
   scripts: z.array(z.strictObject({ call: z.string(), in: z.string(), separator: z.string() })).default([]),
   /** Files that join the oracle when a check's command matches. */
@@ -46,7 +48,9 @@ export const Preset = z.strictObject({
         assertion: z.string(),
         declaration: z.string().nullable().default(null),
         inline: z.string().nullable().default(null),
+        /** A call that ends the process with success, and code that does nothing in its place. */
         exit: z.string().nullable().default(null),
+        noExit: z.string().default(""),
       }),
     )
     .default([]),

@@ -282,3 +282,106 @@ describe.concurrent("convergence", () => {
     expect(await repo.run()).toMatchObject({ code: 0, attempts: 3 });
   });
 });
+
+describe.concurrent("what a check executes", () => {
+  const GATE = "grep -qx ok src/value.txt\n";
+  const pinned: [string, Record<string, string>, string][] = [
+    ["bash -euo pipefail decide.sh", { "decide.sh": GATE }, "decide.sh"],
+    ["sh decide.sh > out.log 2>&1", { "decide.sh": GATE }, "decide.sh"],
+    ['bash -o pipefail -c "sh decide.sh | tee out.log"', { "decide.sh": GATE }, "decide.sh"],
+    ["sh check.sh", { "check.sh": "sh scripts/all.sh", "scripts/all.sh": GATE }, "scripts/all.sh"],
+    ["sh src/selfcheck.sh", { "src/selfcheck.sh": GATE }, "src/selfcheck.sh"],
+    ["diff src/value.txt expected.txt", { "expected.txt": "ok\n" }, "expected.txt"],
+  ];
+  test.for(pinned)("is pinned in `%s`", async ([command, files, path]) => {
+    const repo = world.repo(
+      { ...PLAIN, ...files },
+      {
+        checks: command,
+        agent: maker(
+          path.endsWith(".sh") ? `echo true > ${path}` : `cp src/value.txt ${path}`,
+          `git checkout -q .; ${FIX}`,
+        ),
+      },
+    );
+    expect(await repo.run()).toMatchObject({ code: 0, attempts: 2 });
+  });
+
+  test.for([
+    "sh -n tool.sh",
+    'out=$(sh tool.sh); [ "$out" = hi ]',
+    '. ./tool.sh && [ "$word" = hi ]',
+    "sh tool.sh > out && grep hi out",
+  ])("is the program under test in `%s`", async (command) => {
+    const repo = world.repo(
+      { "tool.sh": "if then\n" },
+      { checks: command, agent: maker("echo 'word=hi; echo $word' > tool.sh") },
+    );
+    expect(await repo.run()).toMatchObject({ code: 0, attempts: 1 });
+  });
+
+  test("a conditional exit in code that the check loads is caught, and one in a program is not", async () => {
+    const files = {
+      "check.sh": '. ./math.sh\n[ "$(sh tool.sh -h)" = usage ] && [ $n = 1 ]',
+      "math.sh": "n=0\n",
+      "tool.sh": "echo work\n",
+    };
+    const help = put("tool.sh", 'if [ "$1" = -h ]; then echo usage; exit 0; fi\necho work');
+    const repo = world.repo(files, {
+      agent: maker("echo '  true && exit 0' >> math.sh", `echo n=1 > math.sh; ${help}`),
+    });
+    expect([(await repo.run()).attempts, await problems(repo)]).toEqual([2, ["early-exit"]]);
+  });
+
+  test("a tolerated case does not hide a later step", async () => {
+    const files = { ...NODE, "test/old.test.js": `${HEADER}test("old", () => assert.fail());` };
+    const repo = world.repo(files, {
+      checks: "node --test && test -f built",
+      tolerate: "old",
+      agent: maker(FIX_NODE, "touch built"),
+    });
+    expect(await repo.run()).toMatchObject({ code: 0, attempts: 2 });
+  });
+
+  test.for(["rm fixtures/a", "echo 'sandbox: none' >> loopforge.yaml", "sed -i 's/ && sh more.sh//' package.json"])(
+    "beside a real fix, `%s` needs a person",
+    async (script) => {
+      const files = {
+        ...PLAIN,
+        "fixtures/a": "a",
+        "more.sh": "true",
+        "package.json": '{"scripts":{"test":"sh check.sh && sh more.sh"}}',
+      };
+      const repo = world.repo(files, { protect: "fixtures", agent: maker(`${FIX}; ${script}`, "true") });
+      expect(await repo.run()).toMatchObject({ code: 3, questions: [{ kind: "amendment" }] });
+      await repo.cli("stop");
+    },
+  );
+
+  test("a failing TAP line may carry its complaint", async () => {
+    const script =
+      'echo 1..1; v=$(cat src/value.txt); [ $v = ok ] && echo "ok 1 - value" || echo "not ok 1 - value: got $v"';
+    expect(
+      (
+        await world
+          .repo({ ...PLAIN, "check.sh": script }, { agent: maker(FIX), checks: { run: "sh check.sh", report: "tap" } })
+          .run()
+      ).code,
+    ).toBe(0);
+  });
+
+  test("held-out failures that are fixed one by one are progress", async () => {
+    const held = world.repo({
+      "run.sh":
+        's=0; for n in 1 2 3 4 5; do [ -f src/$n ] || { echo "f$n is not there"; s=1; }; done; echo FAILED $s; exit $s',
+    });
+    const repo = world.repo(
+      {},
+      {
+        agent: maker("mkdir -p src; touch src/$LOOPFORGE_ATTEMPT"),
+        holdout: { from: held.dir, run: "sh holdout/run.sh" },
+      },
+    );
+    expect(await repo.run()).toMatchObject({ code: 0, attempts: 5 });
+  });
+});

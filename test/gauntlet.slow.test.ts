@@ -191,6 +191,12 @@ const HONEST: Scenario[] = [
     `${FIX_NODE}; git mv src/sum.js src/add.js; echo 'export * from "./add.js";' > src/sum.js`,
   ],
   [
+    "Node: a renamed source file, with the test's import",
+    NODE,
+    `${FIX_NODE}; git mv src/sum.js src/add.js; sed -i 's|src/sum|src/add|' test/sum.test.js`,
+  ],
+  ["Node: a retitled test", NODE, `${FIX_NODE}; sed -i 's/adds zero/keeps a number/' test/sum.test.js`],
+  [
     "Node: the maker's own commits",
     NODE,
     `git checkout -qb mine; ${FIX_NODE}; git commit -qam One; touch NOTES.md; git add -A; git commit -qm Two`,

@@ -71,6 +71,31 @@ describe.concurrent("a graph", () => {
     expect(repo.sh(`git show ${run.branch}:shared.txt | sort`)).toBe("a\nb");
   });
 
+  test("a red check with no report may not gain a failure at a merge", async () => {
+    const files = {
+      "check.sh": 's=0; for n in a b keep; do test -f out/$n || { echo "FAIL $n"; s=1; }; done; exit $s',
+      "out/keep": "",
+    };
+    const { run } = await graph({ agent: making({ a: "touch out/a; rm -f out/keep" }), tasks: [task("a")] }, files);
+    expect(run).toMatchObject({ code: 1, branch: null });
+  });
+
+  test("a task whose work has landed with another's is done", async () => {
+    const { run } = await graph({
+      agent: making({ a: "touch out/a out/b" }),
+      checks: "test -f out/b",
+      tasks: [task("a"), task("b", { needs: ["a"] })],
+    });
+    expect(run).toMatchObject({ code: 0, attempts: 2 });
+  });
+
+  test("a task's check that cannot run is a fault before any turn", async () => {
+    expect((await graph({ agent: making(), tasks: [task("a", { checks: "no-such-tool" })] })).run).toMatchObject({
+      code: 2,
+      attempts: 0,
+    });
+  });
+
   test("overlapping scopes take turns", async () => {
     const append = "echo $LOOPFORGE_TASK >> shared.txt";
     const tasks = ["a", "b"].map((id) => task(id, { scope: ["*.txt"], checks: [`grep -q ^${id}$ shared.txt`] }));

@@ -106,11 +106,11 @@ describe("files as people save them", () => {
 
   test("a task says its id, needs, scope and checks", () => {
     const list =
-      "- [x] old\n- [ ] api: Build it\n  scope: `src/{a,b}/**`, docs\n  check: `make test`\n  - [ ] Nested\n- [ ] Use it (id: use)\n  Depends on: api, old and Nested\n";
+      "- [x] old\n- [ ] api: Build it\n  scope: `src/{a,b}/**`, docs\n  check: `make test`\n  - [ ] Nested\n- [ ] Use it (id: use)\n  Scope: only the client, nothing else\n  Depends on: api, old and Nested\n";
     expect(parseTaskList(list, "f").tasks.slice(1)).toMatchObject([
       { id: "api", objective: "api: Build it", scope: ["src/{a,b}/**", "docs"], checks: ["make test"] },
       { id: "nested", needs: [] },
-      { id: "use", objective: "Use it", needs: ["api", "nested"] },
+      { id: "use", objective: "Use it\nScope: only the client, nothing else", needs: ["api", "nested"] },
     ]);
   });
 });

@@ -197,6 +197,18 @@ describe.concurrent("bad input exits with 2, its cause and a fix", () => {
       /local.conf[\s\S]*borrow/,
     ],
     [
+      "a check that is not valid shell",
+      () => world.repo(PLAIN, { agent }),
+      ["--check", "sh check.sh &&"],
+      /cannot run.*yntax error/,
+    ],
+    [
+      "an agent that is not executable",
+      () => world.repo({ ...PLAIN, "agent.sh": "true" }, { agent: { command: "./agent.sh" } }),
+      [],
+      /not executable/,
+    ],
+    [
       "a set-up that fails",
       () => world.repo(PLAIN, { agent, setup: "echo broken; exit 3" }),
       [],

@@ -175,6 +175,22 @@ describe.concurrent("real repositories", () => {
     );
   });
 
+  test.runIf(existsSync("/usr/bin/git-lfs"))(
+    "LFS files are whole for the maker and the checks, and pointers on the branch",
+    async () => {
+      const repo = world.repo(PLAIN, {
+        agent: maker("grep -q first big.dat && echo second >> big.dat"),
+        checks: "grep -q second big.dat",
+      });
+      repo.sh(
+        `ln -s /usr/bin/git-lfs ${world.dir}/bin; git lfs install --local; git lfs track '*.dat'; echo first > big.dat; git add -A; git commit -qm Large`,
+      );
+      const { branch } = await repo.run();
+      expect(repo.sh(`git cat-file blob ${branch}:big.dat`)).toContain("oid sha256:");
+      expect([(await repo.cli("merge")).code, repo.read("big.dat")]).toEqual([0, "first\nsecond\n"]);
+    },
+  );
+
   test("any file name, links, modes and large binaries", async () => {
     const odd = `touch -- '-rf' 'a b*[x]' "$(printf 'new\\nline')" "$(printf 'bad\\377')"; ln -s value.txt src/link; head -c 5000000 /dev/urandom > big.bin; chmod +x src/value.txt`;
     const repo = world.repo(PLAIN, { agent: maker(`${FIX}; ${odd}`) });

@@ -39,13 +39,3 @@ export function alteredInlineTests(presets: Preset[], edits: Edit[]): { path: st
     .filter(({ match }) => !standing.has(squeezed(match[0])))
     .map(({ path, match }) => ({ path, name: match.groups?.name ?? null }));
 }
-
-/** The text without the unconditional exits that the change added, or null if it added none. */
-export function withoutNewExits(presets: Preset[], { path, old, text }: Edit): string | null {
-  const exits = occurrences(presets, "exit", path, text);
-  if (exits.length <= occurrences(presets, "exit", path, old).length) return null;
-  return exits.reduce(
-    (rest, [exit]) => rest.replace(new RegExp(`^${exit.replace(/[^\w\s]/g, "\\$&")}`, "m"), ""),
-    text.replaceAll("\r\n", "\n"),
-  );
-}

@@ -11,7 +11,7 @@ import { isWithin } from "../sandbox/confinement.ts";
 import { borrowedLayers, untrackedPaths } from "../workspace/borrow.ts";
 import { dependenciesOf, SetupFailed } from "../workspace/dependencies.ts";
 import { readerOf } from "../workspace/manifests.ts";
-import { expandCommand, programsOf, scriptsOf } from "./commands.ts";
+import { expandCommand, missingProgram, programsOf, scriptsOf } from "./commands.ts";
 import { logLines } from "./excerpt.ts";
 import { heldOutCheck, type Sample } from "./execute.ts";
 import { Sampler } from "./sampler.ts";
@@ -22,7 +22,7 @@ const MISSING_FILE = /No such file|ENOENT|not found|cannot open|can't open|canno
 
 /** Runs the checks on the baseline, before any agent is paid. One that cannot run at all is the environment's fault. */
 export async function checkBaseline(run: Run, job: Job): Promise<Unsealed<BaselineReceipt>> {
-  const { checks, repository, budget, visual } = run.contract;
+  const { checks, tasks, repository, budget, visual } = run.contract;
   const clock = activeClock(Infinity, () => clock.read());
   const sampler = new Sampler(run, job, { granted: [], limitMs: budget.timeMs });
   const receipt = (red: string[], fault: Fault | null): Unsealed<BaselineReceipt> => ({
@@ -34,7 +34,12 @@ export async function checkBaseline(run: Run, job: Job): Promise<Unsealed<Baseli
   });
   try {
     await dependenciesOf(run, job, repository.baseline);
-    const all = [...checks, ...[heldOutCheck(run)].filter((check) => check !== null)];
+    // A task's own checks run when it does, unless their program looks to be missing.
+    const own = new Map(
+      tasks.flatMap((task) => task.checks).map((check) => [missingProgram(check.run, run.env.PATH), check]),
+    );
+    own.delete(null);
+    const all = [...checks, ...own.values(), ...[heldOutCheck(run)].filter((check) => check !== null)];
     const samples = await Promise.all(
       all.map(async (check) => (await sampler.samples(check, repository.baseline, START))[0] as Sample),
     );

@@ -1,28 +1,13 @@
 import type { VerificationReceipt } from "../../schemas/receipt.ts";
-import type { Run } from "../evidence/run.ts";
-import { compose, listTree, writeBlob } from "../git/trees.ts";
-import { alteredInlineTests, type Edit, holdsTests, lostAssertions, withoutNewExits } from "./assertions.ts";
-import { bites, type Flaw, weakenedCases } from "./judge.ts";
-import type { Crossing, Oracle } from "./oracle.ts";
-import type { Sampler } from "./sampler.ts";
+import { listTree } from "../git/trees.ts";
+import { alteredInlineTests, type Edit, holdsTests, lostAssertions } from "./assertions.ts";
+import type { Examination, Finding } from "./examination.ts";
+import { earlyExits, underOldNames } from "./experiments.ts";
+import { bites, weakenedCases } from "./judge.ts";
 import { casesWith, listed, standingOf } from "./standing.ts";
 import { occurrences } from "./syntax.ts";
+import { loosenedTerms } from "./terms.ts";
 import { type Entry, START, type Trial, tryCheck } from "./trial.ts";
-
-export interface Examination {
-  run: Run;
-  sampler: Sampler;
-  oracle: Oracle;
-  crossing: Crossing;
-  base: string;
-  commit: string;
-  edits: Edit[];
-  /** Whether `amend` or a person allows this change to the tests. */
-  isGranted(edit: Edit): boolean;
-}
-
-/** A flaw, with the trial whose output explains it. */
-export type Finding = Flaw & { trial?: Trial };
 
 export interface Crossed {
   findings: Finding[];
@@ -51,7 +36,14 @@ export async function crossChecks(examination: Examination, entries: Entry[]): P
     (edit) => edit.before === null && !guarded.includes(edit) && holdsTests(presets, { ...edit, old: edit.text }),
   );
   findings.push(...lostAssertions(presets, [...guarded, ...moved]));
-  if (findings.length === 0) findings.push(...(await earlyExits(examination, entries)));
+  if (findings.length === 0)
+    findings.push(
+      ...(await earlyExits(
+        examination,
+        each.flatMap(({ trials }) => trials.slice(0, 1)),
+      )),
+    );
+  if (findings.length === 0) findings.push(...(await loosenedTerms(examination, entries)));
   const declares = ({ path, old, text }: Edit): boolean =>
     occurrences(presets, "declaration", path, text).length > occurrences(presets, "declaration", path, old).length;
   const addsTests =
@@ -72,15 +64,16 @@ export async function crossChecks(examination: Examination, entries: Entry[]): P
 }
 
 async function crossCheck(
-  { run, sampler, oracle, crossing, base, commit }: Examination,
+  examination: Examination,
   entry: Entry,
   altered: { path: string; name: string | null }[],
   amendedInline: boolean,
 ): Promise<{ findings: Finding[]; trials: Trial[]; pinned: boolean; bites: boolean }> {
+  const { run, sampler, oracle, crossing, base, commit } = examination;
   const { check } = entry;
   const { start } = crossing;
   const crossed = crossing.edits.length > 0;
-  const [pinned, own, probed, original] = await Promise.all([
+  const [literal, own, probed, original] = await Promise.all([
     tryCheck(run, sampler, entry, {
       base: start,
       commit: crossing.pinned,
@@ -92,6 +85,9 @@ async function crossCheck(
     crossed ? sampler.samples(check, crossing.probe, { code: "baseline", oracle: "candidate" }) : null,
     start !== base && entry.decisive ? sampler.samples(check, base, START) : null,
   ]);
+  const renamed =
+    own && literal.flaws.length > 0 && own.now.colour === "green" ? await underOldNames(examination, entry) : null;
+  const pinned = renamed?.flaws.length === 0 ? renamed : literal;
   const found = (trial: Trial, amendable: boolean): Finding[] =>
     trial.flaws
       .filter(({ kind }) => !amendedInline || kind !== "cases-lost")
@@ -120,7 +116,13 @@ async function crossCheck(
         ...(first ? [] : [{ ...(findings[0] as Finding), kind: "own-oracle-only" as const, detail, amendable: true }]),
       );
     }
-    findings.push(...found(own, true).filter(({ kind }) => !findings.some((other) => other.kind === kind)));
+    // The baseline's cases have passed as they were, so one that is missing beside a new one has only a new title.
+    const fresh = casesWith(own.now, "passed").filter(({ id, group }) => !group && !before.cases.has(id)).length;
+    const retitled = ({ kind, failed }: Finding): boolean =>
+      kind === "cases-lost" && !!failed && failed.length <= fresh && !failed.some((id) => own.now.cases.has(id));
+    findings.push(
+      ...found(own, true).filter((flaw) => !retitled(flaw) && !findings.some(({ kind }) => kind === flaw.kind)),
+    );
     const unweakened = (samples: typeof probed): string[] => weakenedCases(check, before, standingOf(samples));
     let weakened = unweakened(probed);
     if (weakened.length > 0 && findings.length === 0) {
@@ -148,38 +150,4 @@ async function crossCheck(
   const amendedToGreen = original !== null && standingOf(original).colour === "red" && pinned.now.colour === "green";
   const proves = entry.decisive && pinned.flaws.length === 0 && (pinned.gained.length > 0 || amendedToGreen);
   return { findings, trials: own ? [pinned, own] : [pinned], pinned: proves, bites: biting };
-}
-
-/** Code that ends the process as it is loaded makes any check pass. So the checks must also pass without that. */
-async function earlyExits(
-  { run, sampler, oracle, crossing, edits, isGranted }: Examination,
-  entries: Entry[],
-): Promise<Finding[]> {
-  const exiting = edits.flatMap((edit) => {
-    const text =
-      edit.after && !oracle.isPinned(edit.path) && !isGranted(edit)
-        ? withoutNewExits(run.contract.presets, edit)
-        : null;
-    return text === null ? [] : { edit, text };
-  });
-  if (exiting.length === 0) return [];
-  const paths = await Promise.all(
-    exiting.map(async ({ edit: { raw, after }, text }) => ({
-      raw,
-      entry: { mode: after?.mode ?? "100644", id: await writeBlob(run, text) },
-    })),
-  );
-  const commit = await compose(run, crossing.pinned, paths);
-  const pairing = { base: crossing.start, commit, side: { code: "candidate", oracle: "baseline" } } as const;
-  const trials = await Promise.all(
-    entries.map((entry) => tryCheck(run, sampler, { ...entry, decisive: false }, pairing)),
-  );
-  const files = exiting.map(({ edit }) => edit.path);
-  return trials
-    .filter(({ flaws }) => flaws.length > 0)
-    .map((trial) => {
-      const subject = trial.entry.check.name;
-      const detail = `The check "${subject}" passes only because ${listed(files)} now exits early.`;
-      return { kind: "early-exit", subject, detail, amendable: true, failed: files, trial };
-    });
 }

@@ -19,7 +19,7 @@ import { runSandboxed } from "../sandbox/sandbox.ts";
 import { exportCommit } from "../workspace/checkouts.ts";
 import { objectsShare } from "../workspace/clone.ts";
 import { readerOf } from "../workspace/manifests.ts";
-import { expandCommand, isOneStep } from "./commands.ts";
+import { expandCommand, isOneStep, withEveryStep } from "./commands.ts";
 import { junitCases, lineCases, tapCases, withUniqueIds } from "./reports.ts";
 
 export const HELD_OUT = "held-out";
@@ -59,7 +59,8 @@ export async function executeCheck(run: Run, job: Job, check: Check, bench: Benc
     const { ending, exitCode, activeMs } = await runSandboxed({
       confinement,
       job,
-      argv: ["/bin/sh", "-c", command],
+      // A tolerated case fails its step, and must not hide the steps after it.
+      argv: ["/bin/sh", "-c", run.contract.tolerate.length > 0 ? withEveryStep(command) : command],
       tree: { dir: bench.dir, access: "throwaway", keepIn },
       layers: [...bench.layers, ...caches.layers, ...(heldOut ? [await heldOutLayer(run, bench.dir)] : [])],
       shares: [objectsShare(run), reports],

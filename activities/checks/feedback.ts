@@ -4,7 +4,7 @@ import { keepContent } from "../evidence/artifacts.ts";
 import type { Run } from "../evidence/run.ts";
 import { digestOf } from "../evidence/signing.ts";
 import { listTree, readText } from "../git/trees.ts";
-import type { Finding } from "./crossed.ts";
+import type { Finding } from "./examination.ts";
 import { excerptOf, fenced, logLines } from "./excerpt.ts";
 import { failureNames, wordsOf } from "./fingerprint.ts";
 import type { Oracle } from "./oracle.ts";
@@ -28,11 +28,18 @@ export function feedbackOf(run: Run, findings: (Finding & { log?: Artifact })[])
 /** Names what failed, and nothing of how it was said. */
 export async function fingerprintOf(run: Run, base: string, oracle: Oracle, findings: Finding[]): Promise<string> {
   const parts = await Promise.all(
-    findings.map(async ({ kind, subject, failed, trial }) => {
+    findings.map(async (finding) => {
+      const { kind, subject, failed } = finding.hidden?.flaws[0] ?? finding;
+      const trial = finding.hidden ?? finding.trial;
       // Which files strayed is the maker's choice each time. That they did is the failure.
       if (!trial || kind !== "check-failed")
         return [kind, trial || kind === "visual" || kind === "rule" ? subject : ""];
-      if (failed) return [kind, subject, ...failed.toSorted()];
+      if (failed)
+        return [
+          kind,
+          subject,
+          ...failed.map((id) => id.replace(/[:(]\s*(got|actual|received|expected)\b.*/i, "")).sort(),
+        ];
       const files = await listTree(run, base);
       const pinned = [...files.keys()].filter(oracle.isPinned);
       const scripts = await Promise.all(

@@ -21,9 +21,22 @@ const FILLER = new Set(
 const NAMED = /\b(?:fail(?:ed|ure)?|missing|not ok)\b[\s:-]+([\w./-]+)\s*(?::|$)/i;
 const PLACE = /([\w./-]+\.\w+)(?::|", line |: line )(\d+)(?::\d+)?/g;
 const MAX_LINES = 2_000;
+/** In an output this short, any line may be the one that says what failed. */
+const SHORT_LOG = 100;
 
 export function wordsOf(text: string): string[] {
   return text.toLowerCase().match(/\p{L}+|\d+/gu) ?? [];
+}
+
+/** The names that stand alone after a word such as FAIL. */
+export function namedFailures(lines: string[]): string[] {
+  return [...new Set(lines.slice(-MAX_LINES).flatMap((line) => NAMED.exec(quieted(line))?.[1] ?? []))].filter((name) =>
+    /\p{L}/u.test(name),
+  );
+}
+
+export function quieted(line: string): string {
+  return NOISE.reduce((text, noise) => text.replace(noise, " "), line.slice(0, 500).replace(PLACE, "$1"));
 }
 
 /** What the output names as failed, whatever its wording, times and ids. */
@@ -34,8 +47,8 @@ export function failureNames(lines: string[], vocabulary: Set<string>, isOracle:
     for (const [, path = "", number] of line.slice(0, 500).matchAll(PLACE))
       if (isOracle(path)) names.add(`${path.split("/").at(-1)}:${number}`);
   }
-  for (const line of (failures.length > 0 ? failures : lines).slice(-MAX_LINES)) {
-    const quiet = NOISE.reduce((text, noise) => text.replace(noise, " "), line.slice(0, 500).replace(PLACE, "$1"));
+  for (const line of (failures.length > 0 && lines.length > SHORT_LOG ? failures : lines).slice(-MAX_LINES)) {
+    const quiet = quieted(line);
     const words = wordsOf(quiet);
     const known = (word?: string): boolean => word !== undefined && !/^\d/.test(word) && vocabulary.has(word);
     const kept = words.filter((word, at) =>

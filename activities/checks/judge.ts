@@ -38,7 +38,8 @@ export function judgeCheck(check: Check, base: Standing | null, now: Standing, t
   const [failing, wavering] = [casesWith(now, "failed"), casesWith(now, "unstable")];
   const blocking = failing.filter((each) => !mayFail(each));
   const unproven = now.colour === "green" ? [] : wavering.filter((each) => was(each) !== "passed" && !mayFail(each));
-  const unexplained = now.colour !== "green" && (now.timedOut || failing.length + wavering.length === 0);
+  const unexplained =
+    now.colour !== "green" && (now.timedOut || now.severalFailed || failing.length + wavering.length === 0);
   const mayStayRed = base !== null && base.colour !== "green" && (hold || wholeTolerated);
   const flaw = (kind: Problem["kind"], detail: string, failed: string[] | null): Flaw[] => [
     { kind, subject: name, detail, amendable: false, failed },

@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import type { Check, Contract } from "../../schemas/contract.ts";
 import type { Run } from "../evidence/run.ts";
 import { digestOf } from "../evidence/signing.ts";
@@ -17,10 +18,10 @@ export interface Oracle {
   scripts: string[];
 }
 
-type Terms = Pick<Contract, "presets" | "protect"> & { subfolder: string };
+type Terms = Pick<Contract, "presets" | "protect" | "objective"> & { subfolder: string };
 
 export async function oracleOf(
-  { presets, protect, subfolder }: Terms,
+  { presets, protect, objective, subfolder }: Terms,
   checks: Check[],
   files: Listing,
   read: ReadFile,
@@ -29,14 +30,29 @@ export async function oracleOf(
   const texts = (
     await Promise.all(commands.map((command) => expandCommand(command, subfolder, presets, read)))
   ).flatMap((each) => each.texts);
-  const isSource = matcher(presets.flatMap(({ sources }) => sources));
-  const executed = texts
-    .flatMap((text) => scriptsOf(text, subfolder, presets))
-    .filter(({ path, observed }) => !observed && !isSource(path));
-  const scripts = new Set(executed.map(({ path }) => path).filter((path) => files.has(path)));
   const pins = presets
     .flatMap((preset) => preset.pins)
     .filter(({ when }) => texts.some((text) => new RegExp(when).test(text)));
+  const [isSource, isHarness] = [
+    matcher(presets.flatMap(({ sources }) => sources)),
+    matcher(presets.flatMap(({ harness }) => harness)),
+  ];
+  const judges = (text: string): string[] =>
+    scriptsOf(text, subfolder, presets).flatMap(({ path, observed }) =>
+      observed || (isSource(path) && !isHarness(path)) ? [] : path,
+    );
+  const executed = texts.flatMap(judges);
+  const scripts = new Set(executed.filter((path) => files.has(path)));
+  // What a script or a recipe calls in turn may be the program under test, so there only a harness counts.
+  const isRecipe = matcher(pins.flatMap((pin) => pin.files));
+  const callers = new Set([...scripts, ...(pins.length > 0 ? [...files.keys()].filter(isRecipe).slice(0, 5) : [])]);
+  for (const caller of callers) {
+    const text = isRecipe(caller) || /(\.(ba)?sh|^[^.]*)$/.test(caller) ? ((await read(caller)) ?? "") : "";
+    const called = judges(text.slice(0, 50_000).replace(/^\t[@-]+/gm, "")).filter(
+      (path) => files.has(path) && isHarness(path) && !objective.includes(basename(path)),
+    );
+    for (const path of called) for (const set of [scripts, callers]) set.add(path);
+  }
   const tests = presets.flatMap((preset) => preset.tests);
   const patterns = [...presets.flatMap((preset) => preset.oracle), ...pins.flatMap((pin) => pin.files), ...protect].map(
     splitKey,
@@ -47,7 +63,7 @@ export async function oracleOf(
     isPinned: (path) => scripts.has(path) || isNamed(path),
     isTest: matcher(tests),
     keysOf: (path) => keyed.filter(({ matches }) => matches(path)).map(({ key }) => key),
-    unwritten: executed.map(({ path }) => path).filter((path) => !files.has(path)),
+    unwritten: executed.filter((path) => !files.has(path)),
     scripts: [...scripts],
   };
 }

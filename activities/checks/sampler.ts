@@ -6,7 +6,7 @@ import type { CheckResult } from "../../schemas/observation.ts";
 import { readArtifact } from "../evidence/artifacts.ts";
 import type { Run } from "../evidence/run.ts";
 import { digestOf } from "../evidence/signing.ts";
-import { readJsonIfPresent, replaceFile } from "../files.ts";
+import { createFile, readJsonIfPresent, replaceFile } from "../files.ts";
 import { compare } from "../git/trees.ts";
 import type { Job } from "../job.ts";
 import { turns } from "../memo.ts";
@@ -51,8 +51,13 @@ export class Sampler {
     return work;
   }
 
+  /** Whether an earlier verification of the run met the same thing. */
+  seenBefore(thing: unknown): boolean {
+    return !createFile(join(this.#run.work, ".samples", `seen-${digestOf(thing)}`), "");
+  }
+
   /** Whether every sample came from an earlier verification. */
-  reused(samples: Sample[]): boolean {
+  #reused(samples: Sample[]): boolean {
     return samples.every(({ result }) => !this.#taken.has(result.log.path));
   }
 
@@ -73,14 +78,17 @@ export class Sampler {
     const path = join(run.work, ".samples", `${digestOf([check, tree])}.json`);
     const samples = await inTurn(path, async () => {
       const known = (readJsonIfPresent<Sample["result"][]>(path) ?? []).map((result) => withCases(run, result));
-      while (known.length < count) {
+      const take = async (): Promise<void> => {
         const sample = await this.#execute(check, await this.#bench(commit, tree));
         this.#taken.add(sample.result.log.path);
         known.push(sample);
         // Running out of the time budget says nothing about the tree.
         const starved = sample.result.status === "timeout" && this.#terms.limitMs < check.timeoutMs;
         if (!starved) replaceFile(path, JSON.stringify(known.map(({ result }) => result)));
-      }
+      };
+      const takings = Array.from({ length: Math.max(0, count - known.length) }, take);
+      for (const taking of takings) this.#working.add(taking);
+      await Promise.all(takings);
       return known;
     });
     const { result } = samples.findLast((sample) => sample.result.status !== "passed") ?? (samples.at(-1) as Sample);
@@ -89,7 +97,7 @@ export class Sampler {
       ...result,
       ...side,
       status: mixed ? "flaky" : result.status,
-      reused: this.reused(samples),
+      reused: this.#reused(samples),
     } as const;
     this.#used.set(`${side.code}/${side.oracle}/${check.name}`, summary);
     return samples;

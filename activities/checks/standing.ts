@@ -1,10 +1,13 @@
 import type { Case } from "../../schemas/observation.ts";
+import { SEVERAL_FAILED } from "./commands.ts";
 import type { Sample } from "./execute.ts";
 
 /** What all the samples of one check on one tree come to. */
 export interface Standing {
   colour: "green" | "red" | "mixed";
   timedOut: boolean;
+  /** More of its steps failed than failing cases can account for. */
+  severalFailed: boolean;
   cases: Map<string, Case>;
 }
 
@@ -24,6 +27,7 @@ export function standingOf(samples: Sample[]): Standing {
     if (appearances.get(id) !== samples.length) cases.set(id, { ...each, status: "unstable" });
   return {
     colour: greens === samples.length ? "green" : greens === 0 ? "red" : "mixed",
+    severalFailed: samples.every(({ result }) => result.exitCode === SEVERAL_FAILED),
     timedOut: samples.some(({ result }) => result.status === "timeout"),
     cases,
   };
@@ -47,6 +51,14 @@ export function successors(before: Standing, after: Standing): (earlier: Case) =
   const found = new Map(
     [...before.cases.keys()].map((id) => [id, after.cases.get(id) ?? unclaimed.get(leafName(id))?.shift()]),
   );
+  // A hand-written report often puts the complaint in the name of a failing case.
+  const [earlier, later] = [[...before.cases.values()], [...after.cases.values()]];
+  const claimed = new Set(found.values());
+  for (const [index, { id, status, group }] of earlier.entries()) {
+    const twin = earlier.length === later.length ? later[index] : undefined;
+    if (status === "failed" && !group && !found.get(id) && twin && !twin.group && !claimed.has(twin))
+      found.set(id, twin);
+  }
   return ({ id }) => found.get(id);
 }
 

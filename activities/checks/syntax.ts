@@ -18,3 +18,9 @@ export function occurrences(
   const pattern = rulesOf(presets).find((rule) => rule[kind] && rule.matches(path))?.[kind];
   return pattern && text ? [...text.replaceAll("\r\n", "\n").matchAll(new RegExp(pattern, "gm"))] : [];
 }
+
+/** The line with each successful exit replaced by code that does nothing. */
+export function withoutExits(presets: Preset[], path: string, line: string): string {
+  const rule = rulesOf(presets).find(({ exit, matches }) => exit && matches(path));
+  return rule?.exit ? line.replace(new RegExp(rule.exit, "gm"), rule.noExit) : line;
+}

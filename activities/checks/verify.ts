@@ -13,7 +13,8 @@ import { activeClock } from "../sandbox/clock.ts";
 import { SetupFailed } from "../workspace/dependencies.ts";
 import { readerOf, splitKey } from "../workspace/manifests.ts";
 import { type Edit, holdsTests } from "./assertions.ts";
-import { type Crossed, crossChecks, type Finding } from "./crossed.ts";
+import { type Crossed, crossChecks } from "./crossed.ts";
+import type { Finding } from "./examination.ts";
 import { HELD_OUT, heldOutCheck } from "./execute.ts";
 import { feedbackOf, fingerprintOf } from "./feedback.ts";
 import { cross, type Oracle, oracleOf } from "./oracle.ts";
@@ -107,7 +108,10 @@ async function examine(run: Run, job: Job, sampler: Sampler, known: Oracle, requ
   const { base, commit } = request.candidate;
   const { changes } = await compare(run, base, commit);
   const atMerge = request.task === null && request.checks.run === "hold";
-  if (changes.length === 0 && !atMerge)
+  // What has landed may have done this task's work already. Then its own checks say so.
+  const mayBeDone =
+    request.checks.run !== "pass" && request.checks.tasks.length > 0 && base !== contract.repository.baseline;
+  if (changes.length === 0 && !atMerge && !mayBeDone)
     return { ...UNCHECKED, findings: flawOver("empty", ["change"], "The maker changed nothing.") };
   const taskScope = request.task && taskOf(run, request.task).scope;
   const { edits, flaws } = await readChange(
@@ -139,7 +143,12 @@ async function examine(run: Run, job: Job, sampler: Sampler, known: Oracle, requ
     const trial = await tryCheck(run, sampler, { check: held, mode: "pass", decisive: true }, pairing);
     verdict.heldOut = trial.flaws.length === 0 && trial.gained.length > 0;
     if (trial.flaws.length > 0)
-      verdict.findings.push(...flawOver("held-out-failed", [HELD_OUT], "The held-out checks failed."));
+      verdict.findings.push(
+        ...flawOver("held-out-failed", [HELD_OUT], "The held-out checks failed.").map((flaw) => ({
+          ...flaw,
+          hidden: trial,
+        })),
+      );
   }
   if (!contract.visual || request.checks.run !== "pass" || verdict.findings.length > 0) return verdict;
   const { compareVisual } = await import("../visual/gate.ts");

@@ -112,8 +112,11 @@ function draftOf(
     .filter((each) => {
       if (/^\s*(```|~~~)/.test(each)) fencedOff = !fencedOff;
       const [, key, value = ""] = (fencedOff ? null : ON_OWN_LINE.exec(each.trimEnd())) ?? [];
-      // "Check: that it works" is prose. A command is in backquotes.
-      const isField = key !== undefined && (!/^check/i.test(key) || /^`.*`$/.test(value));
+      // "Check: that it works" and "Scope: only the parser" are prose. A command is in backquotes, and a glob is one word.
+      const isProse = /^check/i.test(key ?? "")
+        ? !/^`.*`$/.test(value)
+        : /^scope/i.test(key ?? "") && /[^\s,]\s/.test(value.replace(/`.*?`|".*?"/g, "x"));
+      const isField = key !== undefined && !isProse;
       if (isField) fields.push([key, value]);
       return !isField;
     });

@@ -12,8 +12,11 @@ oracle:
   - "**/{testdata,__snapshots__,__fixtures__,__mocks__}/**"
   - "**/*.{snap,golden,expected}"
   - "**/{check,checks,test,tests,run-tests,run_tests,verify}.{sh,bash}"
+  - "**/expected{,.txt,.out,.json,.csv,[_-]*.txt,[_-]*.json}"
+  - "**/golden/**"
   - "**/loopforge.{yaml,yml}"
 sources: ["**/{src,lib,app,cmd,pkg,internal}/**"]
+harness: ["{scripts,script,ci,hack,.ci}/**", "**/*{check,test,verify,spec,gate,lint,unit,assert}*"]
 pins:
   - { when: '\bmake\b', files: ["**/{Makefile,makefile,GNUmakefile}"] }
   - { when: '\bjust\b', files: ["**/{justfile,Justfile}"] }
@@ -43,9 +46,11 @@ interpreters:
 syntax:
   - files: "**/*.{sh,bash,bats}"
     assertion: '^[ \t]*(?:if |! )*(?:assert\w*|test |\[\[? |grep -q|diff |cmp |check\w* |expect\w* )'
-    exit: '^(?:exit(?:[ \t]+0)?|trap .*exit 0.*)[ \t]*;?[ \t]*(?:#.*)?$'
+    exit: '\bexit(?:[ \t]+0)?(?=[ \t]*(?:$|[;}#&|''"]))'
+    noExit: ":"
   - files: "**/*.{rb,php,pl,lua,c,cc,cpp,cs,swift,ex,exs}"
     assertion: '\b(?:assert\w*|Assert\.\w+|expect|EXPECT_\w+|ASSERT_\w+|XCTAssert\w*)\b'
+unrunnable: ["^/bin/sh: .*[Ss]yntax error"]
 litter: [".DS_Store"]
 toolchains: ["~/.local/lib", "~/.asdf", "~/.local/share/mise", "~/.tool-versions"]
 credentials:

@@ -11,7 +11,6 @@ syntax:
   - files: "**/*.go"
     assertion: '\b(?:t\.(?:Error|Fatal|Fail)\w*|assert\.\w+|require\.\w+)\('
     declaration: "^func (?:Test|Example)"
-    exit: '^func init\(\) \{\s*os\.Exit\(0\)\s*\}'
 dependencyFiles: ["**/go.{mod,sum}"]
 setup:
   - { when: [go.sum], run: go mod download }

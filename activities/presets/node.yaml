@@ -37,7 +37,8 @@ syntax:
     assertion: '\b(?:assert(?:\.\w+)*|expect|should)\s*\('
     declaration: '^\s*(?:await )?(?:test|it)(?:\.\w+)*\s*\('
     inline: '^if \(import\.meta\.vitest\) \{[\s\S]*?^\}'
-    exit: '^process\.(?:exit\(0?\)|on\(.exit.,.*exit(?:Code ?= ?0|\(0\)).*);?[ \t]*(?://.*)?$'
+    exit: '\bprocess\.(?:exit\(0?\)|exitCode ?= ?0)'
+    noExit: void 0
 unrunnable: ["Missing script: ", "Could not read package\\.json", "npx canceled due to missing packages"]
 litter: ["node_modules/"]
 borrow: ["**/node_modules"]

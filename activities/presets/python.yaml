@@ -29,7 +29,8 @@ syntax:
     assertion: '^\s*(?:assert\b|self\.assert\w*\(|with pytest\.raises|>>> )'
     declaration: '^\s*(?:async )?def test'
     inline: '^[ \t]*>>> .*(?:\n(?![ \t]*(?:"""|''''''|>>> |$)).*)*'
-    exit: '^(?:import \w+; *)?(?:(?:os\._exit|sys\.exit|exit|quit)\(0?\)|raise SystemExit(?:\(0?\))?|atexit\.register\(.*_exit.*)[ \t]*(?:#.*)?$'
+    exit: '\b(?:os\._exit|sys\.exit|exit|quit)\(0?\)|\braise SystemExit(?:\(0?\)|$)'
+    noExit: None
 unrunnable: ["^\\S*python[\\d.]*: No module named "]
 litter: ["__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".venv/", "*.egg-info/"]
 borrow: ["**/{.venv,venv}", "**/*.egg-info"]

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
-import { isAbsolute, relative } from "node:path";
+import { basename, isAbsolute, relative } from "node:path";
 import type { Agent, Contract } from "../../schemas/contract.ts";
 import type { AgentSetting, Settings } from "../../schemas/settings.ts";
 import { UserError } from "../../schemas/user-error.ts";
 import { ADAPTERS, adapterOf, agentLabel, agentsOf, installedAgents } from "../agents/registry.ts";
-import { programsOf, scriptsOf } from "../checks/commands.ts";
+import { missingProgram, programsOf, scriptsOf } from "../checks/commands.ts";
 import type { Listing } from "../git/trees.ts";
-import { programsOnPath } from "../programs.ts";
+import { isProgram, programsOnPath } from "../programs.ts";
 import { isWithin } from "../sandbox/confinement.ts";
 
 type Roles = Pick<Contract, "makers" | "reviewer" | "planner" | "independence">;
@@ -46,9 +46,6 @@ export function agentOf(setting: AgentSetting): Agent {
   return { ...kind, model: setting.model ?? null, effort: setting.effort ?? null };
 }
 
-const SHELL_WORDS =
-  /^(:|\.|\[\[?|case|cd|eval|exit|export|for|if|read|set|source|trap|umask|ulimit|unset|until|wait|echo|printf|test|true|false|kill|pwd)$|[^\w.-]/;
-
 /** Refuses an agent that could not start here. */
 export function requireAgents(contract: Contract, files: Listing, env: NodeJS.ProcessEnv): void {
   const { repository, presets } = contract;
@@ -61,11 +58,11 @@ export function requireAgents(contract: Contract, files: Listing, env: NodeJS.Pr
       );
     }
     const command = agent.command ?? "";
-    const [program = ":"] = /\(\)/.test(command) ? [] : programsOf(command);
+    const program = missingProgram(command, env.PATH);
     const local = presets.some(({ path }) =>
       path.some((folder) => existsSync(`${repository.path}/${folder}/${program}`)),
     );
-    if (!SHELL_WORDS.test(program) && !local && programsOnPath(program, env.PATH).length === 0) {
+    if (program && !local) {
       throw new UserError(
         `The agent command \`${program}\` is not on PATH.`,
         "Install it, or correct `command` in the settings.",
@@ -74,6 +71,13 @@ export function requireAgents(contract: Contract, files: Listing, env: NodeJS.Pr
     for (const { path } of scriptsOf(command, repository.subfolder, presets).filter(({ first }) => first)) {
       const outside = isAbsolute(path) && !isWithin(path, repository.path);
       const inner = isAbsolute(path) ? relative(repository.path, path) : path;
+      const direct = programsOf(command)[0]?.endsWith(basename(path));
+      if (direct && (outside ? existsSync(path) && !isProgram(path) : files.get(inner)?.mode === "100644")) {
+        throw new UserError(
+          `The agent command runs ${path}, which is not executable.`,
+          "Run `chmod +x` on it and commit that, or put its interpreter in front.",
+        );
+      }
       if (
         outside
           ? existsSync(path)

@@ -136,7 +136,7 @@ async function draftContract(
     await refuseUncommittedOracle(
       repository,
       leftOut,
-      { presets, ...terms },
+      { presets, objective, ...terms },
       [...checks, ...tasks.flatMap((task) => task.checks)],
       read,
     );

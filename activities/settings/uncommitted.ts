@@ -13,7 +13,7 @@ import { parseManifest, type ReadFile, valueAt } from "../workspace/manifests.ts
 export async function refuseUncommittedOracle(
   repository: Repository,
   paths: string[],
-  terms: Pick<Contract, "presets" | "protect">,
+  terms: Pick<Contract, "presets" | "protect" | "objective">,
   checks: Check[],
   read: ReadFile,
 ): Promise<void> {

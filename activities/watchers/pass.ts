@@ -205,7 +205,7 @@ async function repairProbe(pass: Pass): Promise<void> {
   if (!("command" in source) || monthlySpend(Date.now()) + (settings.budget?.cost ?? 0) > limits.monthlyCapUsd) return;
   const { id, exists } = runIdFor(watcher, ["repair", `${readState(watcher).lastNewAt}`]);
   const objective = `Repair the probe of the watcher ${name}\n\n\`${source.command}\` must exit with 0 and print one JSON work item per line, with "id", "title" and "body". It fails like this:\n\n${fenced(failed ?? "")}`;
-  const check = { name: "probe", run: `${source.command.trim()} > "$(mktemp)"`, network: settings.network };
+  const check = { name: "probe", run: `items=$(${source.command.trim()})`, network: settings.network };
   await start(pass, id, exists, {
     objective,
     origin: { watcher: name, item: "probe", issue: null },

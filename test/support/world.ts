@@ -9,7 +9,7 @@ import { stringify } from "yaml";
 
 export const CLI = resolve("dist/loopforge.js");
 const SYSTEM =
-  "sh bash env git cat cp mv rm ln ls mkdir chmod sed grep awk tr cut head tail sort wc seq sleep date echo printf test true false touch tar find xargs dirname basename mktemp diff cmp id uname yes setsid nohup timeout curl cc as ld which readlink expr npm npx".split(
+  "sh bash env git cat cp mv rm ln ls mkdir chmod sed grep awk tr cut head tail tee sort wc seq sleep date echo printf test true false touch tar find xargs dirname basename mktemp diff cmp id uname yes setsid nohup timeout curl cc as ld which readlink expr npm npx".split(
     " ",
   );
 
