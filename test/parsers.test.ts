@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
@@ -126,6 +127,15 @@ describe("reports and replies", () => {
           expect(found.map(({ id, status }) => ({ id, status }))).toEqual(listed.map((each) => ({ ...each })));
       }),
     ));
+
+  test("a report that Maven's Surefire 3.2.5 wrote", async () => {
+    const found = await junitCases(readFileSync("test/reports/surefire.xml", "utf8"), nowhere);
+    expect(found.map(({ id, status }) => `${id} ${status}`)).toEqual([
+      "CalcTest > adds failed",
+      "CalcTest > zero passed",
+      "CalcTest > later skipped",
+    ]);
+  });
 
   test("no text breaks a parser, or passes for an envelope", () =>
     fc.assert(

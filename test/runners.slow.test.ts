@@ -35,5 +35,5 @@ test.for([
   repo.sh(`ln -s ${resolve("node_modules")} node_modules`);
   const run = await repo.run();
   expect(run.code, `${run.said}${await repo.logs()}`).toBe(0);
-  expect(run.said).toMatch(/1 of 3 cases pass[\s\S]*already red: .*sum > .*adds\n[\s\S]*2 of 3 cases pass/);
+  expect(run.said).toMatch(/1 of 3 cases pass[\s\S]*already red: .* > adds\n[\s\S]*2 of 3 cases pass/);
 });

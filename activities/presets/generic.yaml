@@ -50,7 +50,7 @@ syntax:
     noExit: ":"
   - files: "**/*.{rb,php,pl,lua,c,cc,cpp,cs,swift,ex,exs}"
     assertion: '\b(?:assert\w*|Assert\.\w+|expect|EXPECT_\w+|ASSERT_\w+|XCTAssert\w*)\b'
-unrunnable: ["^/bin/sh: .*[Ss]yntax error"]
+unrunnable: ['^/bin/sh: (\d+|-c: line \d+): [Ss]yntax error']
 litter: [".DS_Store"]
 toolchains: ["~/.local/lib", "~/.asdf", "~/.local/share/mise", "~/.tool-versions"]
 credentials:

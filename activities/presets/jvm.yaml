@@ -18,13 +18,17 @@ syntax:
   - files: "**/*.{java,kt,groovy,scala}"
     assertion: '\b(?:assert\w*|verify)\s*\('
     declaration: '@(?:Parameterized)?Test\b'
+unrunnable: ["Cannot access .* in offline mode", "No cached version .* available for offline mode"]
 litter: ["/target/", "/build/", ".gradle/"]
 dependencyFiles: ["**/pom.xml", "**/*.gradle{,.kts}", "**/libs.versions.toml"]
 # These tools fetch plugins only as they need them, so set-up runs the tests once, whatever their result.
+# The JVM takes a proxy only from its own properties.
 setup:
-  - { when: [mvnw], run: "{ ./mvnw -B -q test; ./mvnw -B -q -o validate && rm -rf target; }" }
-  - { when: [pom.xml], run: "{ mvn -B -q test; mvn -B -q -o validate && rm -rf target; }" }
-  - { when: [gradlew], run: "{ ./gradlew --no-daemon -q test; rm -rf build; }" }
+  - when: [mvnw, pom.xml, gradlew]
+    run: >-
+      (export JAVA_TOOL_OPTIONS="${https_proxy:+-Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort=${https_proxy##*:} -Daether.connector.http.useSystemProperties=true}";
+      if [ -f gradlew ]; then ./gradlew --no-daemon -q test; elif [ -f mvnw ]; then ./mvnw -B -q test; else mvn -B -q test; fi;
+      git clean -fdxq)
 toolchains: ["~/.sdkman/candidates"]
 packageCaches: ["~/.m2/repository", "~/.m2/wrapper", "~/.gradle/caches", "~/.gradle/wrapper"]
 env: [JAVA_HOME, MAVEN_OPTS, GRADLE_OPTS]
