@@ -44,7 +44,13 @@ const Check = z.union([
   z.strictObject({
     name: Text.optional(),
     run: Command,
-    report: z.union([z.enum(["auto", "none", "tap"]), z.strictObject({ junit: Text })]).optional(),
+    report: z
+      .union([
+        z.enum(["auto", "none", "tap"]),
+        z.strictObject({ junit: Text }),
+        z.strictObject({ tap: z.unknown().nonoptional() }).transform(() => "tap" as const),
+      ])
+      .optional(),
     timeout: Duration.optional(),
     network: listOf(Host).optional(),
   }),

@@ -47,7 +47,11 @@ export const VisualSettings = z
           .default(0.02)
           .describe("The difference in colour below which two pixels are the same"),
         pixels: z.int().min(0).default(4).describe("Changed pixels that count as none"),
-        contrast: z.number().min(1).default(4.5).describe("The ratio that changed text must keep"),
+        contrast: z
+          .number()
+          .min(1)
+          .default(2)
+          .describe("The ratio that text inside `allow` must keep. WCAG asks for 4.5"),
       })
       .prefault({}),
   })

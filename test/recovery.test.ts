@@ -104,6 +104,7 @@ describe("rule: a state is published only after quiescence", () => {
     expect((await repo.json("status")).state).toBe("running");
     expect([(await repo.json("stop")).state, sleepers(mark)]).toEqual(["stopped", []]);
     expect([(await repo.cli("wait")).code, (await repo.cli("resume")).code]).toEqual([1, 2]);
+    expect((await repo.cli("diff")).stdout).toContain("src/half");
   });
 
   test("down pauses the runs and leaves no process", async () => {

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync, openSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { makeFolder, readIfPresent } from "../activities/files.ts";
 import { lockHolder } from "../activities/host/locks.ts";
@@ -57,7 +57,15 @@ export function startKeeper(): ChildProcess {
   const cwd = makeFolder(home("service"));
   const path = serviceFile("service.log");
   const log = openSync(path, (statSync(path, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES ? "w" : "a", 0o600);
-  const env = { ...process.env, LOOPFORGE_HOME: home() };
+  // The service has a working folder of its own.
+  const paths = Object.entries(process.env).filter(
+    ([name, value]) => value && /^LOOPFORGE_(TEMPORAL|BWRAP|SOCAT|KEY)$/.test(name),
+  );
+  const env = {
+    ...process.env,
+    ...Object.fromEntries(paths.map(([name, value = ""]) => [name, resolve(value)])),
+    LOOPFORGE_HOME: home(),
+  };
   const program = join(packageRoot, "dist", "keeper.js");
   const keeper = spawn(process.execPath, [program], { cwd, env, detached: true, stdio: ["ignore", log, log] });
   closeSync(log);

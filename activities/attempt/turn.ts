@@ -10,6 +10,7 @@ import { readArtifact } from "../evidence/artifacts.ts";
 import { remembered } from "../evidence/remembered.ts";
 import type { Run } from "../evidence/run.ts";
 import { taskOf } from "../evidence/tasks.ts";
+import { keepUnfinished } from "../evidence/unfinished.ts";
 import type { Job } from "../job.ts";
 import { guidanceFor } from "../memory/guidance.ts";
 import { openScratchpad } from "../memory/scratchpad.ts";
@@ -24,10 +25,11 @@ import { openSteers } from "./steers.ts";
 export async function takeTurn(run: Run, job: Job, turn: TakeTurn, holder: Holder): Promise<Unsealed<TurnReceipt>> {
   const { contract } = run;
   const { base, previous, attempt } = turn;
+  const lane = holder.lane ?? turn.task.id;
   const steers = openSteers(job.owner);
   try {
     const [workspace, layers, guidance] = await Promise.all([
-      openWorkspace(run, { lane: holder.lane ?? turn.task.id, base, fence: holder.fence, previous }),
+      openWorkspace(run, { lane, base, fence: holder.fence, previous }),
       makerLayers(run, job, turn),
       guidanceFor(run),
     ]);
@@ -66,7 +68,10 @@ export async function takeTurn(run: Run, job: Job, turn: TakeTurn, holder: Holde
     };
     // The call is what costs money, so it is kept the moment that it ends.
     const { call, blocked } = await remembered(run, `${job.name}.call`, async () => {
-      const answer = await callAgent(run, job, request);
+      const answer = await callAgent(run, job, request).catch(async (error) => {
+        if (job.signal.aborted) keepUnfinished(run.id, lane, await workspace.snapshot());
+        throw error;
+      });
       const envelope = parseEnvelope(answer.reply, BlockedEnvelope, challenge);
       return {
         call: answer.call,

@@ -1,5 +1,6 @@
 import { appendFileSync, existsSync, statSync } from "node:fs";
 import { join } from "node:path";
+import type { JournalEntry, LaneEvent } from "../../schemas/event.ts";
 import { isEnding } from "../../workflows/kernel/run/state.ts";
 import { listIfPresent, makeFolder, readIfPresent, removeFolder } from "../files.ts";
 import { tryUserGit } from "../git/git.ts";
@@ -8,6 +9,7 @@ import { eventsOf, readRecord } from "../report/record.ts";
 import { listRuns } from "../report/runs.ts";
 import type { Summary } from "../report/summary.ts";
 import { runDir } from "./run.ts";
+import { readUnfinished } from "./unfinished.ts";
 
 export const RETENTION_MS = 30 * 86_400_000;
 
@@ -70,12 +72,10 @@ async function isDelivered({ id, state, repository }: Summary): Promise<boolean>
     state: { delivered },
     lanes,
   } = readRecord(id);
-  if (
-    ![...lanes.values()].some((entries) =>
-      eventsOf(entries, "turn-ended").some(({ receipt }) => receipt.candidate.files > 0),
-    )
-  )
-    return true;
+  const made = ([lane, entries]: [string, JournalEntry<LaneEvent>[]]): boolean =>
+    readUnfinished(id, lane) !== null ||
+    eventsOf(entries, "turn-ended").some(({ receipt }) => receipt.candidate.files > 0);
+  if (![...lanes].some(made)) return true;
   if (state !== "completed" || !delivered || !existsSync(repository.path)) return false;
   const { stdout } = await tryUserGit(repository.path, [
     "for-each-ref",

@@ -1,5 +1,6 @@
 import { UserError } from "../../schemas/user-error.ts";
 import { taskOfLane } from "../../workflows/kernel/run/state.ts";
+import { readUnfinished } from "../evidence/unfinished.ts";
 import { eventsOf, type RunRecord } from "./record.ts";
 
 /** The lanes of a task, or the one lane with this name. */
@@ -24,8 +25,11 @@ export function latestChange(record: RunRecord, target?: string): { base: string
     return { base: contract.repository.baseline, commit: state.head };
   const all = lanesOf(record, target);
   const winners = all.filter((name) => state.tasks.some(({ winner }) => winner === name));
-  const turns = (winners.length > 0 ? winners : all).flatMap((name) =>
-    eventsOf(lanes.get(name) ?? [], "turn-ended").slice(-1),
-  );
-  return turns.sort((a, b) => a.receipt.at - b.receipt.at).at(-1)?.receipt.candidate ?? null;
+  const snapshots = (winners.length > 0 ? winners : all).flatMap((name) => [
+    ...eventsOf(lanes.get(name) ?? [], "turn-ended")
+      .slice(-1)
+      .map(({ receipt }) => receipt),
+    ...[readUnfinished(contract.id, name)].filter((each) => each !== null),
+  ]);
+  return snapshots.sort((a, b) => a.at - b.at).at(-1)?.candidate ?? null;
 }

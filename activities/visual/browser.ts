@@ -6,7 +6,7 @@ import { createRequire } from "node:module";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import type { Browser } from "playwright-core";
+import type { Browser, Page } from "playwright-core";
 import type { VisualSettings, VisualState } from "../../schemas/visual.ts";
 import { readLayout } from "./layout-script.ts";
 
@@ -48,15 +48,7 @@ const args = [
 try {
   const [browser, origin] = await Promise.all([library.chromium.launch({ executablePath: chromium, args }), served()]);
   const files: [string, string | Buffer][] = [["environment.txt", browser.version()]];
-  for (const state of settings.states) {
-    const [first, second] = await Promise.all([photograph(browser, origin, state), photograph(browser, origin, state)]);
-    const notes: CaptureNotes = { ...first.notes, stable: first.image.equals(second.image) };
-    files.push(
-      [`${state.name}.png`, first.image],
-      [`${state.name}.json`, JSON.stringify({ nodes: first.nodes })],
-      [`${state.name}.notes.json`, JSON.stringify(notes)],
-    );
-  }
+  for (const state of settings.states) files.push(...(await photograph(browser, origin, state)));
   for (const [name, content] of files) writeFileSync(join(folder, name), content, { flag: "wx" });
   process.exit(0);
 } catch (error) {
@@ -64,7 +56,30 @@ try {
   process.exit(1);
 }
 
-async function photograph(browser: Browser, origin: string, state: VisualState) {
+/** Loads the state twice. It is stable if the two come to look the same. */
+async function photograph(browser: Browser, origin: string, state: VisualState): Promise<[string, string | Buffer][]> {
+  const [first, second] = await Promise.all([visit(browser, origin, state), visit(browser, origin, state)]);
+  const shootBoth = (): Promise<[Buffer, Buffer]> => Promise.all([shoot(first.page, state), shoot(second.page, state)]);
+  let [image, other] = await shootBoth();
+  for (let tries = 0; tries < 4 && !image.equals(other); tries++)
+    [image, other] = await delay(100 * 2 ** tries).then(shootBoth);
+  const nodes = await first.page.evaluate(
+    `JSON.stringify((${readLayout})(${JSON.stringify({ allow: settings.allow, mask: state.mask })}))`,
+  );
+  await Promise.all([first.page.close(), second.page.close()]);
+  const notes: CaptureNotes = { status: first.status, errors: first.errors, stable: image.equals(other) };
+  return [
+    [`${state.name}.png`, image],
+    [`${state.name}.json`, `{"nodes":${nodes}}`],
+    [`${state.name}.notes.json`, JSON.stringify(notes)],
+  ];
+}
+
+async function visit(
+  browser: Browser,
+  origin: string,
+  state: VisualState,
+): Promise<{ page: Page; status: number; errors: string[] }> {
   const [width = 0, height = 0] = state.viewport.split("x").map(Number);
   const pinned = {
     deviceScaleFactor: 1,
@@ -74,8 +89,12 @@ async function photograph(browser: Browser, origin: string, state: VisualState) 
     serviceWorkers: "block",
   } as const;
   const page = await browser.newPage({ ...pinned, viewport: { width, height }, colorScheme: state.colorScheme });
-  const errors: string[] = [];
+  const [errors, loading] = [[] as string[], new Set<object>()];
   page.on("pageerror", ({ message }) => errors.push(message.slice(0, 200))).setDefaultTimeout(STEP_LIMIT_MS);
+  page
+    .on("request", (request) => loading.add(request))
+    .on("requestfinished", (request) => loading.delete(request))
+    .on("requestfailed", (request) => loading.delete(request));
   await page.clock.setFixedTime("2030-01-15T12:00:00Z");
   const response = await page.goto(`${origin}${state.path}`, { timeout: 6 * STEP_LIMIT_MS });
   for (const step of state.steps) {
@@ -83,32 +102,28 @@ async function photograph(browser: Browser, origin: string, state: VisualState) 
     else if ("fill" in step) await page.locator(step.fill).first().fill(step.with);
     else await (typeof step.wait === "number" ? delay(step.wait) : page.locator(step.wait).first().waitFor());
   }
-  const shoot = async (): Promise<Buffer> => {
-    const clip = await page.evaluate(
-      async (most) =>
-        document.fonts.ready.then(() => ({
-          x: 0,
-          y: 0,
-          width: document.documentElement.scrollWidth,
-          height: Math.min(most, document.documentElement.scrollHeight),
-        })),
-      MAX_HEIGHT,
-    );
-    return page.screenshot({
-      fullPage: true,
-      clip,
-      animations: "disabled",
-      style: STILL,
-      mask: state.mask.map((selector) => page.locator(selector)),
-    });
-  };
-  // A page that is still loading its data is given time to come to rest.
-  let image = await shoot();
-  for (let tries = 0, earlier: Buffer = Buffer.alloc(0); tries < 8 && !image.equals(earlier); tries++)
-    [earlier, image] = [image, await delay(30 * 2 ** Math.min(tries, 4)).then(shoot)];
-  const nodes = await page.evaluate(readLayout, { allow: settings.allow, mask: state.mask });
-  await page.close();
-  return { image, nodes, notes: { status: response?.status() ?? 0, errors } };
+  // A page may still be fetching its data. One that keeps a request open for good is not waited for.
+  for (let waits = 0; waits === 0 || (loading.size > 0 && waits < 100); waits++) await delay(30);
+  return { page, status: response?.status() ?? 0, errors };
+}
+
+async function shoot(page: Page, { mask }: VisualState): Promise<Buffer> {
+  const clip = await page.evaluate(async (most) => {
+    await document.fonts.ready;
+    return {
+      x: 0,
+      y: 0,
+      width: document.documentElement.scrollWidth,
+      height: Math.min(most, document.documentElement.scrollHeight),
+    };
+  }, MAX_HEIGHT);
+  return page.screenshot({
+    fullPage: true,
+    clip,
+    animations: "disabled",
+    style: STILL,
+    mask: mask.map((selector) => page.locator(selector)),
+  });
 }
 
 async function served(): Promise<string> {
