@@ -25,6 +25,7 @@ const anyText = fc.string({ unit: "binary" });
 const saved = fc.constantFrom<(text: string) => string>(
   (text) => text,
   (text) => text.replaceAll("\n", "\r\n"),
+  (text) => text.replaceAll("\n", "\r"),
   (text) => `\n\n${text}\n\n`,
   (text) => `# Title\n\n${text}`,
 );
@@ -43,7 +44,12 @@ describe("files as people save them", () => {
         saved,
         fc.boolean(),
         (checks, attempts, save, shout) => {
-          const clean = stringify({ checks, budget: { attempts }, agent: "claude", scope: null });
+          const clean = stringify({
+            checks,
+            budget: { attempts: shout ? `${attempts}` : attempts },
+            agent: "claude",
+            scope: null,
+          });
           const text = save(
             shout ? clean.replace(/^\s*\w+:|claude$(?![\s\S]*agent)/gm, (key) => key.toUpperCase()) : clean,
           );
@@ -85,6 +91,10 @@ describe("files as people save them", () => {
       settings: { checks: ["x"] },
     });
     expect(splitFrontMatter("---\nJust prose\n---\nMore", Settings, "f").body).toBe("---\nJust prose\n---\nMore");
+    expect(splitFrontMatter("---\rchecks: x\r---\rBody\r", Settings, "f")).toMatchObject({
+      body: "Body\r",
+      settings: { checks: ["x"] },
+    });
     expect(() => splitFrontMatter("---\nchecks: x\nBody", Settings, "f")).toThrow(/never closed/);
   });
 

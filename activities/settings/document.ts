@@ -13,6 +13,8 @@ export interface Parsed<Value> {
 
 /** Keys whose values are names of ours, in which case does not matter. */
 const NAMED_VALUES = /^(agent|reviewer|planner|triage|use|independence|sandbox|pick|report|colorScheme|authors)$/;
+/** Keys whose numbers may come in quotes. */
+const NUMBERS = /^(attempts|cost|tokens|parallel|candidates|limit|bytes|perPass|concurrency|monthlyCap|breatherAfter)$/;
 /** Maps whose keys are the user's own. */
 const OWN_KEYS = /^env$/;
 const REFERENCE = "See docs/settings.md.";
@@ -20,7 +22,7 @@ const REFERENCE = "See docs/settings.md.";
 /** Reads YAML settings. Every complaint has its line. `firstLine` is where the text starts in its file. */
 export function parseYaml<Value>(text: string, schema: z.ZodType<Value>, file: string, firstLine = 1): Parsed<Value> {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
+  const document = parseDocument(text.replace(/\r\n?/g, "\n"), { lineCounter, prettyErrors: false, merge: true });
   const at = (offset: number): string =>
     `${file}:${lineCounter.linePos(offset).line + firstLine - 1} (line ${lineCounter.linePos(offset).line + firstLine - 1})`;
   const [broken] = document.errors;
@@ -100,6 +102,7 @@ function likeliest(issues: Issue[], prefix: Path): Issue {
 /** Keys in any letter case become ours, and a key with nothing after it is left out. */
 function tidied(data: unknown, keys: Map<string, string>, path: Path, where: (path: Path) => string): unknown {
   const parent = String(path.findLast((part) => typeof part === "string"));
+  if (typeof data === "string" && NUMBERS.test(parent) && /^\d+(\.\d+)?$/.test(data)) return Number(data);
   if (typeof data === "string") return NAMED_VALUES.test(parent) ? data.toLowerCase() : data;
   if (Array.isArray(data)) return data.map((item, index) => tidied(item, keys, [...path, index], where));
   if (typeof data !== "object" || data === null || OWN_KEYS.test(parent)) return data;

@@ -45,18 +45,20 @@ export function splitFrontMatter<Value>(
   schema: ZodType<Value>,
   file: string,
 ): { settings: Value; body: string; bodyLine: number } {
-  const [whole = "", above = "", yaml = ""] = FRONT_MATTER.exec(text) ?? [];
+  // A lone CR ends a line too. Replacing it keeps every offset.
+  const lined = text.replace(/\r(?!\n)/g, "\n");
+  const [whole = "", above = "", yaml = ""] = FRONT_MATTER.exec(lined) ?? [];
   // Between two rules there may just be prose.
   const isSettings =
     whole !== "" &&
     /^(\s*#.*\n)*\s*([\w-]+ *:(\s|$)|\{|$)/.test(yaml.replaceAll("\r", "")) &&
     (above.trim() === "" || /^\s*[\w-]+ *:/.test(yaml));
-  if (!whole && OPENING.test(text))
+  if (!whole && OPENING.test(lined))
     throw new UserError(`${file}: the front matter is never closed.`, "End it with a line that has only `---`.");
   const lines = (part: string): number => part.split("\n").length;
   const settings = parseYaml(isSettings ? yaml : "", schema, file, lines(above) + 1).value;
   if (!isSettings) return { settings, body: text, bodyLine: 1 };
-  const title = above.trim() ? above : "";
+  const title = above.trim() ? text.slice(0, above.length) : "";
   return { settings, body: `${title}${text.slice(whole.length)}`, bodyLine: lines(whole) - lines(title) + 1 };
 }
 
