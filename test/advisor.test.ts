@@ -91,7 +91,7 @@ describe.concurrent("advice", () => {
       agent: maker(first, `git checkout -q .; cat > /tmp/p; cat /tmp/p $(grep -o '/[^ ]*SKILL.md' /tmp/p); ${FIX}`),
     });
     await repo.run();
-    expect(await repo.logs()).toMatch(/BASE_RULE[\s\S]*Tidies[\s\S]*SKILL_BODY/);
+    expect(await repo.logs()).toMatch(/BASE_RULE[\s\S]*SKILL.md\): Tidies[\s\S]*SKILL_BODY/);
     expect(await repo.logs()).not.toContain("PLANTED");
     await repo.json("run", "Another objective");
     expect(await repo.logs()).toMatch(/Claims from earlier runs[\s\S]*mind the gap/);

@@ -18,6 +18,10 @@ test(`rule: one supervisor keeps every invariant through ${SEEDS} seeded schedul
   if (SEEDS >= 100) expect(states).toEqual(new Set(["completed", "abandoned", "stopped"]));
 });
 
+test("a resume during cleanup still delivers the branch", async () => {
+  expect((await simulate(27_467)).state).toBe("completed");
+});
+
 test("rule: policy is deterministic, so one seed gives one state digest", async () => {
   for (let seed = 1; seed <= 50; seed++) expect(await simulate(seed)).toEqual(await simulate(seed));
 });

@@ -1,4 +1,5 @@
 import { extname } from "node:path";
+import yaml from "yaml";
 import type { Store } from "../git/git.ts";
 import { type Listing, readText } from "../git/trees.ts";
 
@@ -15,8 +16,8 @@ const XML_OPTIONS = { ignoreAttributes: false, parseTagValue: false, format: tru
 const FORMATS: Record<string, () => Promise<Format>> = {
   ".json": async () => ({ parse: JSON.parse, stringify: (document) => `${JSON.stringify(document, null, 2)}\n` }),
   ".toml": () => import("smol-toml"),
-  ".yaml": () => import("yaml"),
-  ".yml": () => import("yaml"),
+  ".yaml": async () => yaml,
+  ".yml": async () => yaml,
   ".xml": async () => {
     const { XMLBuilder, XMLParser } = await import("fast-xml-parser");
     return {

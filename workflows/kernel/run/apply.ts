@@ -9,6 +9,7 @@ import { controlAccepted, halting, unsettled } from "./control.ts";
 import { tasksAdded } from "./graph.ts";
 import { batchSplit, leftQueue, repairOrdered, tasksLanded } from "./queue.ts";
 import { laneLost, laneOrdered, laneReturned } from "./schedule.ts";
+import { settlingEffects } from "./settle.ts";
 import { isOpen, type OpenRun, type RunKernelState, withLane, withTask } from "./state.ts";
 import { firstRepair } from "./whole.ts";
 
@@ -68,7 +69,9 @@ function applyReceipt(state: OpenRun, event: Extract<RunEvent, { receipt: unknow
     case "state-announced":
       return settled && { ...state, announced: true };
     case "quiesced":
-      return settled && { ...state, quiescent: true, left: [...state.left, ...event.receipt.left] };
+      return awaitsQuiescence(state)
+        ? { ...state, quiescent: true, left: [...state.left, ...event.receipt.left] }
+        : null;
   }
 }
 
@@ -137,7 +140,7 @@ function effectFailed(
   { effect, message, fault }: Extract<RunEvent, { type: "effect-failed" }>,
 ): OpenRun {
   if (effect.startsWith("run/quiesce")) {
-    return state.settled
+    return awaitsQuiescence(state)
       ? { ...state, quiescent: true, left: [...state.left, `its cleanup failed: ${message}`] }
       : state;
   }
@@ -148,6 +151,11 @@ function effectFailed(
   }
   if (state.baselineChecked || !fault) return { ...state, failure: { effect, message, fault } };
   return { ...state, verdict: unusable(fault) };
+}
+
+/** A cleanup cannot be cancelled, so one for an earlier settlement may end while this one has yet to deliver. */
+function awaitsQuiescence(state: OpenRun): boolean {
+  return state.settled !== null && settlingEffects(state, state.settled)[0]?.kind === "quiesce";
 }
 
 function added(state: OpenRun, tasks: TaskOutline[], replaces: string | null): OpenRun {
