@@ -59,6 +59,8 @@ export interface Adapter {
   keys(env: Environment): string[];
   /** Stored logins on the host, by their place in the private folder. */
   logins(env: Environment): Record<string, string>;
+  /** The part of the user's settings that it is handed, where that can hold keys. */
+  handedSettings?(env: Environment): Json;
   hosts(env: Environment): string[];
   /** Hosts that it tries by itself, and that are not worth asking a person about. */
   telemetry: RegExp;

@@ -33,9 +33,11 @@ export function lendLogins(adapter: Adapter, env: Environment, folder: string): 
 }
 
 export function adapterSecrets(adapter: Adapter, env: Environment): string[] {
-  const stored = Object.values(adapter.logins(env)).flatMap(
-    (path) => readIfPresent(path)?.match(/(?<=(?:token|key|access|refresh)": ?")[^"]{12,}/gi) ?? [],
-  );
+  const texts = [
+    ...Object.values(adapter.logins(env)).map(readIfPresent),
+    JSON.stringify(adapter.handedSettings?.(env) ?? {}),
+  ];
+  const stored = texts.flatMap((text) => text?.match(/(?<=(?:token|key|access|refresh)": ?")[^"]{12,}/gi) ?? []);
   return [...adapter.keys(env).flatMap((name) => env[name] ?? []), ...stored];
 }
 

@@ -22,6 +22,7 @@ export const claude: Adapter = {
   variables: () => ["CLAUDE_CONFIG_DIR", "ANTHROPIC_BASE_URL", "ANTHROPIC_MODEL", "CLAUDE_CODE_MAX_RETRIES"],
   keys: () => KEYS,
   logins: (env) => ({ ".credentials.json": join(folderOf(env), ".credentials.json") }),
+  handedSettings: (env) => settingsOf(env).env,
   hosts: (env) => [
     ...["api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai"],
     ...urlsIn(`${env.ANTHROPIC_BASE_URL} ${settingsOf(env).env?.ANTHROPIC_BASE_URL}`).map(({ host }) => host),

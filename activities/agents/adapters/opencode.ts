@@ -52,6 +52,7 @@ export const opencode: Adapter = {
       "auth.json",
     ),
   }),
+  handedSettings: (env) => settingsOf(env).provider,
   hosts: (env) => [...HOSTS, ...urlsIn(JSON.stringify(settingsOf(env).provider ?? {})).map(({ host }) => host)],
   telemetry: /models\.dev$|opencode\.ai$|registry\.npmjs\.org$|github/,
   projectFile: "opencode.json",
