@@ -1,6 +1,7 @@
 import { locateRepository } from "../activities/git/repository.ts";
 import { onCluster } from "../activities/installation.ts";
-import { listRuns, resolveRun } from "../activities/report/runs.ts";
+import { listRuns, type RunFilter, resolveRun } from "../activities/report/runs.ts";
+import type { Summary } from "../activities/report/summary.ts";
 import { UserError } from "../schemas/user-error.ts";
 
 /** The run that `RUN` names, by default the repository's latest. In a fleet, `files` fetches its logs and commits too. */
@@ -11,6 +12,12 @@ export async function whichRun(given: string | undefined, files = false): Promis
   await fleet?.fetchBranch(id);
   if (fleet && files) await (await import("../activities/hub/exchange.ts")).receiveFiles(id);
   return id;
+}
+
+/** The runs that match, newest first, with those of a fleet's other machines. */
+export async function currentRuns(filter: RunFilter): Promise<Summary[]> {
+  if (onCluster()) await (await import("./fleet.ts")).catchUp("");
+  return listRuns(filter);
 }
 
 async function latestRun(): Promise<string> {

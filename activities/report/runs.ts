@@ -15,9 +15,9 @@ export interface RunFilter {
 /** A watcher's pass has a store of its own among the runs, and is not one of them. */
 export const PASS_PREFIX = "pass-";
 
-export function runIds(): string[] {
+function runIds(start = ""): string[] {
   return listIfPresent(home("runs")).filter(
-    (id) => !id.startsWith(PASS_PREFIX) && existsSync(runDir(id, "contract.json")),
+    (id) => id.startsWith(start) && !id.startsWith(PASS_PREFIX) && existsSync(runDir(id, "contract.json")),
   );
 }
 
@@ -44,11 +44,7 @@ export function listRuns({ state, agent, repository }: RunFilter): Summary[] {
 /** The one run whose id starts with `prefix`, or whose branch this is. */
 export function resolveRun(prefix: string): string {
   const start = /^loopforge\/.*-(\w+)$/.exec(prefix)?.[1] ?? prefix.toLowerCase();
-  const matches = start
-    ? listIfPresent(home("runs")).filter(
-        (id) => id.startsWith(start) && !id.startsWith(PASS_PREFIX) && existsSync(runDir(id, "contract.json")),
-      )
-    : [];
+  const matches = start ? runIds(start) : [];
   if (matches.length > 1)
     throw new UserError(
       `"${prefix}" is the start of several runs: ${matches.slice(0, 5).join(", ")}.`,

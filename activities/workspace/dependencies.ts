@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, lstatSync, renameSync, writeFileSync } from "node:fs";
-import { dirname, isAbsolute, join } from "node:path";
+import { dirname, join } from "node:path";
 import type { Artifact } from "../../schemas/primitives.ts";
 import { scriptsOf } from "../checks/commands.ts";
 import { keepFile, logPath } from "../evidence/artifacts.ts";
@@ -177,7 +177,7 @@ function additions(written: string, checkout: string, folder: string): string[] 
   return listIfPresent(join(written, folder)).flatMap((name) => {
     const path = join(folder, name);
     const [stats, tracked] = [written, checkout].map((root) => lstatSync(join(root, path), { throwIfNoEntry: false }));
-    if (path === ".git" || isAbsolute(path) || !(stats?.isDirectory() || stats?.isFile())) return [];
+    if (path === ".git" || !(stats?.isDirectory() || stats?.isFile())) return [];
     if (!tracked) return path;
     return stats.isDirectory() && tracked.isDirectory() ? additions(written, checkout, path) : [];
   });

@@ -12,8 +12,6 @@ export interface Workspace {
   /** Holds the tree, and what belongs to the lane beside it. */
   folder: string;
   tree: string;
-  /** Whether it was made just now. */
-  fresh: boolean;
   /** Files that were left with conflict markers when the work was carried over to a new base. */
   conflicts: string[];
   /** Keeps what is only lent to the maker, such as dependencies, out of every snapshot from now on. */
@@ -51,7 +49,6 @@ export async function openWorkspace(run: Run, { lane, base, fence, previous }: T
   return {
     folder,
     tree,
-    fresh,
     conflicts: carriedOver ? conflicts : [],
     exclude(paths) {
       const known = readIfPresent(excludes) ?? "";

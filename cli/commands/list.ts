@@ -1,17 +1,16 @@
 import { existsSync } from "node:fs";
 import { locateRepository } from "../../activities/git/repository.ts";
-import { onCluster } from "../../activities/installation.ts";
-import { listRuns, type RunFilter } from "../../activities/report/runs.ts";
+import type { RunFilter } from "../../activities/report/runs.ts";
 import { dollars, titleOf } from "../../activities/report/words.ts";
 import { coloured } from "../outcome.ts";
 import { plain, printJson, say } from "../output.ts";
+import { currentRuns } from "../which-run.ts";
 
 export async function list(options: RunFilter & { json?: boolean }): Promise<void> {
-  if (onCluster()) await (await import("../fleet.ts")).catchUp("");
   const named = options.repository;
   const repository =
     named && /^[./]/.test(named) && existsSync(named) ? ((await locateRepository(named))?.key ?? named) : named;
-  const runs = listRuns({ ...options, repository });
+  const runs = await currentRuns({ ...options, repository });
   if (options.json) return printJson(runs);
   if (runs.length === 0) return say(process.stdout, 'There are no runs. Start one with `loopforge run "objective"`.');
   const offsetMs = new Date().getTimezoneOffset() * 60_000;

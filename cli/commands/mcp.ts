@@ -3,17 +3,15 @@ import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js"
 import * as z from "zod";
 import { loadRun } from "../../activities/evidence/run.ts";
 import { requireRepository } from "../../activities/git/repository.ts";
-import { onCluster } from "../../activities/installation.ts";
 import { accountOf } from "../../activities/report/account.ts";
 import { markdownReport } from "../../activities/report/markdown.ts";
-import { listRuns } from "../../activities/report/runs.ts";
 import { readSummary } from "../../activities/report/summary.ts";
 import { readSettings } from "../../activities/settings/files.ts";
 import { prepareRun } from "../../activities/settings/prepare.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { UserError } from "../../schemas/user-error.ts";
 import { controlOf, sendControl, withConnection } from "../connect.ts";
-import { whichRun } from "../which-run.ts";
+import { currentRuns, whichRun } from "../which-run.ts";
 
 /** An interactive agent can start, inspect and stop this repository's runs. It has no way to approve, steer or set terms. */
 export async function mcp(): Promise<void> {
@@ -58,8 +56,7 @@ export async function mcp(): Promise<void> {
     },
   );
   tool("list_runs", "List this repository's latest runs.", z.strictObject({}), async () => {
-    if (onCluster()) await (await import("../fleet.ts")).catchUp("");
-    return listRuns({ repository: location.key }).slice(0, 50);
+    return (await currentRuns({ repository: location.key })).slice(0, 50);
   });
   tool("run_status", "Where a run stands. Only a person can answer its questions.", named, async ({ run }) =>
     readSummary(await own(run, false)),

@@ -1,13 +1,11 @@
 import { monthlySpend, monthOf } from "../../activities/evidence/retention.ts";
-import { onCluster } from "../../activities/installation.ts";
-import { listRuns } from "../../activities/report/runs.ts";
 import { counted, dollars } from "../../activities/report/words.ts";
 import { allWatchers } from "../../activities/watchers/store.ts";
 import { printJson, say } from "../output.ts";
+import { currentRuns } from "../which-run.ts";
 
 export async function usage(options: { json?: boolean }): Promise<void> {
-  if (onCluster()) await (await import("../fleet.ts")).catchUp("");
-  const [now, all] = [Date.now(), listRuns({})];
+  const [now, all] = [Date.now(), await currentRuns({})];
   const runs = all.filter(({ updatedAt }) => monthOf(updatedAt) === monthOf(now));
   const caps = allWatchers().map(({ name, limits }) => ({ watcher: name, capUsd: limits.monthlyCapUsd }));
   const result = {
